@@ -1,0 +1,3 @@
+"""Blocks of 16 kHz mono samples, from files or a microphone."""
+
+SAMPLE_RATE = 16000

@@ -1,0 +1,44 @@
+"""Samples of any rate, type and channel count to 16 kHz mono float32."""
+
+import numpy as np
+import soxr
+from numpy.typing import ArrayLike
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.errors import AudioError
+
+MIN_RATE, MAX_RATE = 8000, 384_000
+MAX_CHANNELS = 32
+# Far above full scale, yet low enough that a frame's power fits in float32.
+MAX_AMPLITUDE = 1e10
+
+
+class Converter:
+    """Converts one stream, block by block. Integers are scaled so that full scale is 1."""
+
+    def __init__(self, sample_rate: int) -> None:
+        if not MIN_RATE <= sample_rate <= MAX_RATE:
+            raise AudioError(f"the sample rate is {sample_rate} Hz; use audio of {MIN_RATE} to {MAX_RATE} Hz")
+        self._resampler = None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1)
+
+    def push(self, samples: ArrayLike, *, last: bool = False) -> np.ndarray:
+        """Convert samples of shape (n,) or (n, channels). `last` also returns what the resampler holds back."""
+        mono = _mono(np.asarray(samples))
+        return mono if self._resampler is None else self._resampler.resample_chunk(mono, last=last)
+
+
+def _mono(samples: np.ndarray) -> np.ndarray:
+    shaped = samples.ndim == 1 or (samples.ndim == 2 and 1 <= samples.shape[1] <= MAX_CHANNELS)
+    if not shaped or samples.dtype.kind not in "fiu":
+        raise AudioError(
+            f"the samples are {samples.dtype} of shape {samples.shape}; pass numbers of shape (n,) or (n, channels)"
+        )
+    if samples.dtype.kind == "f" and samples.size and not np.abs(samples).max() < MAX_AMPLITUDE:
+        raise AudioError("the samples include NaN or infinite values; export or record the audio again")
+    mono = np.ascontiguousarray(samples, np.float32)
+    if mono.ndim == 2:
+        mono = mono @ np.full(mono.shape[1], 1 / mono.shape[1], np.float32)
+    if samples.dtype.kind == "f":
+        return mono
+    full_scale = np.float32(2.0 ** (8 * samples.itemsize - 1))
+    return mono / full_scale - 1 if samples.dtype.kind == "u" else mono / full_scale

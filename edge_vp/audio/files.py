@@ -1,0 +1,75 @@
+"""Audio files of any common format, decoded as a stream."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.audio.convert import Converter
+from edge_vp.errors import AudioError
+
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".aif", ".aiff", ".caf"}
+    | {".webm", ".wma", ".amr", ".3gp"}
+)
+MAX_FILE_BYTES = 16 << 30
+MAX_FILE_HOURS = 12
+_BLOCK_SAMPLES = 1 << 16
+# Playlists would make the decoder open other files or addresses, so only plain containers are allowed.
+_CONTAINERS = "wav,w64,flac,mp3,ogg,mov,aac,aiff,caf,matroska,asf,amr,avi,au"
+
+
+def audio_files(folder: Path) -> list[Path]:
+    """Every audio file at any depth under a folder, in a fixed order, leaving out hidden ones."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in AUDIO_SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def read_blocks(path: Path | str, *, max_seconds: float = 3600 * MAX_FILE_HOURS) -> Iterator[np.ndarray]:
+    """Yield a file as blocks of 16 kHz mono float32."""
+    try:
+        yield from _decode(Path(path), max_seconds)
+    except AudioError as error:
+        raise AudioError(f"{path}: {error}") from error
+    except av.FFmpegError as error:
+        raise AudioError(f"{path}: not readable as audio; save it as WAV, FLAC, MP3, Ogg, Opus or M4A") from error
+    except OSError as error:
+        raise AudioError(f"{path}: {error.strerror}; check the path and its permissions") from error
+
+
+def read_audio(path: Path | str, *, max_seconds: float = 3600 * MAX_FILE_HOURS) -> np.ndarray:
+    """A whole file as 16 kHz mono float32."""
+    return np.concatenate([np.empty(0, np.float32), *read_blocks(path, max_seconds=max_seconds)])
+
+
+def _decode(path: Path, max_seconds: float) -> Iterator[np.ndarray]:
+    too_long = AudioError(f"longer than the limit of {max_seconds / 60:g} minutes; cut it into parts")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise AudioError(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB; cut it into parts")
+    path.open("rb").close()  # so that a folder or a missing permission is named as such
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+    with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+        if not container.streams.audio or not container.streams.audio[0].codec_context:
+            raise AudioError("holds no audio track that can be decoded; save it as WAV or FLAC")
+        track = container.streams.audio[0]
+        if (container.duration or 0) > max_seconds * av.time_base:
+            raise too_long
+        converter = Converter(track.rate)
+        to_float = av.AudioResampler(format="flt", rate=track.rate, frame_size=_BLOCK_SAMPLES)
+        decoded = 0
+        for frame in chain(container.decode(track), [None]):
+            for block in to_float.resample(frame):
+                samples = converter.push(block.to_ndarray().reshape(block.samples, -1))
+                decoded += len(samples)
+                if decoded > max_seconds * SAMPLE_RATE:
+                    raise too_long
+                yield samples
+        yield converter.push(np.empty(0, np.float32), last=True)
