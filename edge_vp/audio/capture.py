@@ -1,0 +1,111 @@
+"""The capture process: reads one device through PyAudio and writes it to standard output.
+
+It is a process of its own because PortAudio freezes its device list, hangs when a stalled stream is closed and can
+abort. Killing the process cures all three, and capture never waits for the recogniser's interpreter lock.
+
+With no argument it prints the input devices as JSON. Given settings as JSON, it prints one line, the chosen format or
+an error, and then blocks: each is the monotonic time of its delivery, as a double, and the interleaved samples.
+"""
+
+import json
+import os
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+BLOCK_S = 0.032
+EXIT_OVERFLOW, EXIT_LOST = 10, 11
+RATES = (16000, 48000, 44100, 32000, 96000, 22050, 8000)
+# ALSA plugins accept any channel count and claim dozens; a count up to this one is the hardware's own.
+_MAX_HARDWARE_CHANNELS = 16
+
+Device = dict[str, Any]
+
+
+def choose_device(devices: list[Device], wanted: str) -> Device:
+    """The device with that name, or else the only one whose name contains it."""
+    matches = [device for device in devices if device["name"] == wanted] or [
+        device for device in devices if wanted.casefold() in device["name"].casefold()
+    ]
+    if len(matches) == 1:
+        return matches[0]
+    names = ", ".join(repr(device["name"]) for device in matches or devices) or "none"
+    if matches:
+        raise LookupError(f"several microphones match {wanted!r} ({names}); make audio.device longer")
+    raise LookupError(
+        f"no free microphone matches {wanted!r} (found: {names}); "
+        "plug it in, stop the program that holds it, or change audio.device"
+    )
+
+
+def choose_format(device: Device, settings: dict[str, Any], accepts: Callable[[int, int], bool]) -> tuple[int, int]:
+    """The rate and channel count to open. `accepts(rate, channels)` asks the device."""
+    offered, channel = device["maxInputChannels"], settings["channel"] or 1
+    channels = settings["channels"] or (offered if offered <= _MAX_HARDWARE_CHANNELS else channel)
+    if max(channel, channels) > offered:
+        raise LookupError(f"{device['name']!r} has {offered} channels; lower audio.channel or audio.channels")
+    for rate in [settings["rate"]] if settings["rate"] else [*RATES, int(device["defaultSampleRate"])]:
+        if accepts(rate, channels):
+            return rate, channels
+    raise LookupError(f"{device['name']!r} is busy or refuses the format; free it, or change audio.rate")
+
+
+def _accepts(audio: Any, device: Device, sample_format: int, rate: int, channels: int) -> bool:
+    try:
+        return bool(audio.is_format_supported(rate, device["index"], channels, sample_format))
+    except ValueError:
+        return False
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def _say(message: object) -> None:
+    print(json.dumps(message), flush=True)
+
+
+def main() -> None:
+    import pyaudio
+
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    audio = pyaudio.PyAudio()
+    devices = [audio.get_device_info_by_index(index) for index in range(audio.get_device_count())]
+    devices = [device for device in devices if device["maxInputChannels"]]
+    if len(sys.argv) == 1:
+        rates = [[rate for rate in RATES if _accepts(audio, device, pyaudio.paInt16, rate, 1)] for device in devices]
+        _say([[one["name"], sorted(its), one["maxInputChannels"]] for one, its in zip(devices, rates, strict=True)])
+        return
+
+    settings = json.loads(sys.argv[1])
+    sample_format = pyaudio.paInt16 if settings["sample_bits"] == 16 else pyaudio.paInt32
+    try:
+        device = choose_device(devices, settings["device"])
+        rate, channels = choose_format(device, settings, partial(_accepts, audio, device, sample_format))
+        frames = round(rate * BLOCK_S)
+        stream = audio.open(
+            rate, channels, sample_format, input=True, input_device_index=device["index"], frames_per_buffer=frames
+        )
+    except LookupError as error:
+        _say({"error": str(error)})
+        return
+    except OSError as error:
+        _say({"error": f"{device['name']!r} cannot be opened ({error.strerror}); stop the program that holds it"})
+        return
+    _say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames})
+    try:
+        while True:
+            samples = stream.read(frames)
+            sys.stdout.buffer.write(struct.pack("d", time.monotonic()) + samples)
+            sys.stdout.buffer.flush()
+    except OSError as error:
+        os._exit(EXIT_OVERFLOW if error.errno == pyaudio.paInputOverflowed else EXIT_LOST)
+
+
+if __name__ == "__main__":
+    main()

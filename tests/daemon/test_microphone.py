@@ -1,0 +1,143 @@
+import signal
+import time
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.audio.capture import choose_device, choose_format
+from edge_vp.audio.microphone import Microphone, MicrophoneSettings, list_devices
+from edge_vp.errors import AudioError
+from tests.support.alsa import PulseMicrophone, fifo_device
+from tests.support.waiting import wait_until
+
+AUTOMATIC = {"rate": None, "channels": None, "channel": None}
+
+
+@pytest.fixture
+def device(tmp_path, monkeypatch):
+    """Defines `testmic`, which plays the samples given."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    def define(samples: np.ndarray) -> None:
+        samples.tofile(tmp_path / "in.raw")
+        (tmp_path / ".asoundrc").write_text(fifo_device("testmic", tmp_path / "in.raw"))
+
+    return define
+
+
+@pytest.fixture
+def pulse(tmp_path, monkeypatch):
+    with PulseMicrophone(tmp_path) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+def record(blocks: int = 30, **settings) -> np.ndarray:
+    with Microphone(MicrophoneSettings(device="TEST", **settings)) as microphone:
+        return np.concatenate(list(islice(microphone.blocks(), blocks)))
+
+
+def tones(frequencies: list[int], rate: int, bits: int = 16) -> np.ndarray:
+    return (np.sin(2 * np.pi * np.outer(np.arange(3 * rate) / rate, frequencies)) * 2 ** (bits - 2)).astype(
+        f"i{bits // 8}"
+    )
+
+
+def pitch(samples: np.ndarray) -> float:
+    return np.abs(np.fft.rfft(samples)).argmax() * SAMPLE_RATE / len(samples)
+
+
+def test_samples_arrive_bit_for_bit(device):
+    samples = np.random.default_rng(0).integers(-32768, 32767, (40_000, 1), np.int16)
+    device(samples)
+    heard = record()
+    assert np.array_equal(heard * 32768, samples[: len(heard), 0])
+
+
+@pytest.mark.parametrize(("rate", "bits"), [(44100, 16), (48000, 32)])
+def test_other_rates_and_depths_keep_pitch_and_level(device, rate, bits):
+    device(tones([440], rate, bits))
+    heard = record(rate=rate, sample_bits=bits)
+    assert pitch(heard) == pytest.approx(440, abs=2)
+    assert heard.std() == pytest.approx(0.5 / np.sqrt(2), rel=0.02)
+
+
+@pytest.mark.parametrize(("channel", "expected"), [(None, 200), (1, 200), (4, 800), (6, 1200)])
+def test_one_of_six_channels_is_chosen(device, channel, expected):
+    device(tones([200, 400, 600, 800, 1000, 1200], SAMPLE_RATE))
+    assert pitch(record(channels=6, channel=channel)) == pytest.approx(expected, abs=2)
+
+
+def test_stereo_with_only_its_right_side_wired_is_heard(device):
+    device(tones([0, 440], SAMPLE_RATE))
+    assert pitch(record(channels=2)) == pytest.approx(440, abs=2)
+
+
+def test_devices_are_listed_and_a_wrong_name_gets_the_list(device):
+    device(tones([440, 440], SAMPLE_RATE))
+    (listed,) = [one for one in list_devices() if one.name == "testmic"]
+    assert listed.channels >= 2
+    assert 48000 in listed.rates
+    with Microphone(MicrophoneSettings(device="no such")) as microphone, pytest.raises(AudioError, match="'testmic'"):
+        next(microphone.blocks())
+
+
+@pytest.mark.parametrize("only", [(44100, 1), (48000, 2), (16000, 6), (88200, 2)])
+def test_a_card_with_one_format_is_opened_in_it(only):
+    card = {"name": "USB", "maxInputChannels": only[1], "defaultSampleRate": float(only[0])}
+    assert choose_format(card, AUTOMATIC, lambda *asked: asked == only) == only
+    with pytest.raises(LookupError, match=f"has {only[1]} channels"):
+        choose_format(card, AUTOMATIC | {"channel": 7}, lambda *_: True)
+    with pytest.raises(LookupError, match="busy"):
+        choose_format(card, AUTOMATIC, lambda *_: False)
+
+
+def test_a_name_that_fits_two_microphones_chooses_neither():
+    cards = [{"name": "USB porch"}, {"name": "USB porch 2"}]
+    assert choose_device(cards, "USB porch") is cards[0]
+    with pytest.raises(LookupError, match="several microphones"):
+        choose_device(cards, "usb")
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(signal.SIGKILL, "went away|stalled"), (signal.SIGSTOP, "stalled")])
+def test_a_source_that_vanishes_or_freezes_is_reported_and_can_be_closed(pulse, fault, cause):
+    with Microphone(MicrophoneSettings(device="pulsemic")) as microphone:
+        assert wait_until(microphone.read, "audio").blank
+        pulse.server.send_signal(fault)
+        with pytest.raises(AudioError, match=cause):
+            list(microphone.blocks())
+
+
+def test_audio_that_was_held_up_keeps_the_time_it_was_spoken(pulse):
+    with Microphone(MicrophoneSettings(device="pulsemic")) as microphone:
+        wait_until(microphone.read, "audio")
+        microphone._process.send_signal(signal.SIGSTOP)
+        time.sleep(0.5)
+        resumed_at = time.monotonic()
+        microphone._process.send_signal(signal.SIGCONT)
+        while (block := wait_until(microphone.read, "audio")).delivered_at < resumed_at:
+            pass
+    assert block.captured_at < resumed_at - 0.3
+
+
+OVERFLOWING_PYAUDIO = """
+paInt16, paInputOverflowed = 8, -9981
+class PyAudio:
+    def get_device_count(self): return 1
+    def get_device_info_by_index(self, index):
+        return {"name": "testmic", "index": 0, "maxInputChannels": 1, "defaultSampleRate": 16000}
+    def is_format_supported(self, *_): return True
+    def open(self, *_, **__): return self
+    def read(self, frames): raise OSError(paInputOverflowed, "Input overflowed")
+"""
+
+
+def test_an_overflow_is_reported(tmp_path, monkeypatch):
+    """Only a real card overflows, so this one fault comes from a stand-in for PyAudio."""
+    (tmp_path / "pyaudio.py").write_text(OVERFLOWING_PYAUDIO)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(AudioError, match="overflowed"):
+        record()
