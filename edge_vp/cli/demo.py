@@ -1,0 +1,52 @@
+"""`edge-vp demo`"""
+
+import click
+
+
+@click.command("demo")
+@click.option(
+    "--speed", type=click.FloatRange(1, 1000), default=4, show_default=True, help="Times faster than real time."
+)
+def command(speed: float) -> None:
+    """Enroll three synthetic voices and recognise them in a short scene.
+
+    Needs no microphone, broker or network.
+    """
+    import tempfile
+    from contextlib import closing
+    from pathlib import Path
+
+    from rich.console import Console
+
+    from edge_vp.daemon.kernel_cache import ensure_writable_cache, repairing_cache
+
+    ensure_writable_cache()
+
+    from edge_vp.daemon.loop import Daemon
+    from edge_vp.daemon.settings import Config
+    from edge_vp.demo import CLIPS
+    from edge_vp.demo.scene import Scene
+    from edge_vp.training.builder import build
+
+    console = Console(highlight=False)
+    with tempfile.TemporaryDirectory() as folder:
+        config = Config(node="demo", bundle=Path(folder, "demo.evp"), state_dir=Path(folder))
+        scene = Scene(speed)
+        with console.status("Enrolling (the first run also compiles, which takes a while)"):
+            repairing_cache(lambda: build(CLIPS / "voices", config.bundle))
+            daemon = Daemon(config, lambda: scene)
+        console.print(f"Enrolled [bold]{', '.join(daemon.listener.recognizer.names)}[/]. All voices are synthetic.")
+        console.print(f"Streaming a scene through the daemon at {speed:g} times real time.\n")
+        turns = list(scene.turns)
+        with closing(daemon):
+            while not scene.ended:
+                if turns and scene.position_s >= turns[0].start_s:
+                    turn = turns.pop(0)
+                    console.print(f"[dim]{turn.start_s:5.1f} s  {turn.voice if turn.enrolled else 'a stranger'} speaks")
+                for event in daemon.step():
+                    verdict = f"[green]identified {event['speaker']}" if event["speaker"] else "[yellow]unknown"
+                    console.print(
+                        f"{scene.position_s:5.1f} s    [bold]{verdict}[/][/]  score {event['score']:.1f}, "
+                        f"{event['speech_ms'] / 1000:.1f} s of speech, decided in {event['latency_ms']:.1f} ms"
+                    )
+    console.print("\nNext, with a folder of recordings for each person: [bold]edge-vp build voices -o home.evp")

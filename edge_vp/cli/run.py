@@ -1,0 +1,65 @@
+"""`edge-vp run`"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("run")
+@click.option(
+    "-c",
+    "--config",
+    "path",
+    type=click.Path(path_type=Path),
+    default="config.yaml",
+    show_default=True,
+    help="The configuration file.",
+)
+@click.option("--watch", is_flag=True, help="Show the level, the leading candidates and recent events.")
+def command(path: Path, watch: bool) -> None:
+    """Listen to the microphone and publish who is speaking.
+
+    Without an mqtt section, events go to standard output as JSON lines. SIGHUP reloads the bundle.
+    """
+    import gc
+    import signal
+    import sys
+    import threading
+    from contextlib import ExitStack, closing
+
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a bundle to reload
+
+    import msgspec
+
+    from edge_vp.audio.microphone import Microphone
+    from edge_vp.daemon.config import load_config
+    from edge_vp.daemon.kernel_cache import ensure_writable_cache
+    from edge_vp.daemon.logs import start_logging
+
+    config = load_config(path)
+    start_logging()
+    ensure_writable_cache()
+
+    from edge_vp.daemon.loop import Daemon
+
+    with ExitStack() as stack:
+        daemon = stack.enter_context(closing(Daemon(config, lambda: Microphone(config.audio))))
+        stopping = threading.Event()
+        signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+        signal.signal(signal.SIGINT, lambda *_: stopping.set())
+        signal.signal(signal.SIGHUP, lambda *_: daemon.bundle.request_reload())
+        view = None
+        if watch:
+            from edge_vp.daemon.watch import WatchView
+
+            view = WatchView(daemon)
+            stack.enter_context(view.live)
+        printing = not config.mqtt and not (watch and sys.stdout.isatty())
+        gc.freeze()  # a full collection over Numba's objects would take longer than the latency budget
+        while not stopping.is_set():
+            events = daemon.step()
+            if printing:
+                for event in events:
+                    click.echo(msgspec.json.encode(event))
+            if view:
+                view.show(events)

@@ -1,0 +1,1 @@
+"""The service: microphone in, MQTT out."""

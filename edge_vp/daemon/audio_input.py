@@ -1,0 +1,113 @@
+"""Keeping the microphone open through faults."""
+
+import logging
+import select
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from edge_vp.audio.microphone import Block
+from edge_vp.daemon.backoff import Backoff
+from edge_vp.daemon.settings import AudioSettings
+from edge_vp.errors import AudioError
+
+_REOPEN_BLANK_S = 30.0
+
+log = logging.getLogger(__name__)
+
+
+class Source(Protocol):
+    def fileno(self) -> int: ...
+    def read(self, max_blocks: int) -> Block | None: ...
+    def close(self) -> None: ...
+
+
+class AudioInput:
+    """Blocks from a source that is reopened whenever it fails. `on_gap` is called wherever audio is missing."""
+
+    def __init__(
+        self,
+        settings: AudioSettings,
+        open_source: Callable[[], Source],
+        on_gap: Callable[[], None],
+        max_age_s: float,
+    ) -> None:
+        self.source: Source | None = None
+        self.flowing = False
+        self.has_flowed = False
+        self.gaps = 0
+        self.dropped_s = 0.0
+        self.heard_s = 0.0
+        self._settings = settings
+        self._open_source = open_source
+        self._on_gap = on_gap
+        self._max_age_s = max_age_s
+        self._backoff = Backoff()
+        self._failure = "opening the microphone"
+        self._opened_at = 0.0
+        self._blank_s = 0.0
+        self._heard_until: float | None = None
+        self._in_gap = False
+
+    @property
+    def problem(self) -> str | None:
+        if not self.flowing:
+            return self._failure
+        if 0 < self._settings.zeros_timeout_s <= self._blank_s:
+            return f"microphone {self._settings.device!r} delivers only zeros; unmute it or set audio.channel"
+        return None
+
+    @property
+    def caught_up(self) -> bool:
+        return self.source is None or not select.select([self.source], [], [], 0)[0]
+
+    def read(self, max_blocks: int) -> Block | None:
+        try:
+            block = self._read(max_blocks)
+        except AudioError as error:
+            self._fail(str(error))
+            return None
+        if block is None:
+            return None
+        self.flowing = self.has_flowed = True
+        if time.monotonic() - block.delivered_at > self._max_age_s:
+            log.warning("recognition fell behind and skipped audio; lighten the load on this machine")
+            self._gap()
+            return None
+        if self._in_gap and self._heard_until is not None:
+            self.dropped_s += max(0.0, block.captured_at - self._heard_until)
+        self._in_gap = False
+        self._heard_until = block.captured_at + block.seconds
+        self._blank_s = self._blank_s + block.seconds if block.blank else 0.0
+        self.heard_s += block.seconds
+        return block
+
+    def reopen_if_blank(self) -> None:
+        """Some devices give zeros after a glitch until they are opened again."""
+        if self.flowing and self.problem and time.monotonic() - self._opened_at > _REOPEN_BLANK_S:
+            self._fail(self.problem)
+
+    def close(self) -> None:
+        if self.source:
+            self.source.close()
+        self.source, self.flowing = None, False
+
+    def _read(self, max_blocks: int) -> Block | None:
+        if self.source is None and self._backoff.due():
+            self.source = self._open_source()
+            self._opened_at = time.monotonic()
+        return self.source.read(max_blocks) if self.source else None
+
+    def _fail(self, cause: str) -> None:
+        self._failure = cause
+        if self.flowing:
+            self._gap()
+        self.close()
+        self._backoff.failed()
+        log.warning("%s", cause)
+
+    def _gap(self) -> None:
+        if not self._in_gap:
+            self._in_gap = True
+            self.gaps += 1
+            self._on_gap()

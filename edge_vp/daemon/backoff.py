@@ -1,0 +1,23 @@
+"""Waiting longer after each failure."""
+
+import time
+
+_FIRST_S = 0.25
+# Short enough that service resumes within five seconds of a fault's end.
+_LONGEST_S = 2.0
+_STABLE_S = 5.0
+
+
+class Backoff:
+    def __init__(self) -> None:
+        self._delay_s = _FIRST_S
+        self._retry_at = 0.0
+
+    def due(self) -> bool:
+        return time.monotonic() >= self._retry_at
+
+    def failed(self) -> None:
+        now = time.monotonic()
+        # Only a try that lasted counts as a success, so that a flapping device or broker is not hammered.
+        self._delay_s = _FIRST_S if now - self._retry_at > _STABLE_S else min(2 * self._delay_s, _LONGEST_S)
+        self._retry_at = now + self._delay_s
