@@ -1,0 +1,114 @@
+"""A reference door controller: asks a node once, and exits with 0 only if the door should open.
+
+    python tools/door_controller.py front-door --key-file signing-key --speaker cori && pulse-the-relay
+
+It trusts neither the broker nor any wall clock, and needs only paho-mqtt, so it can be copied to the lock's machine.
+"""
+
+import argparse
+import hmac
+import json
+import re
+import secrets
+import sys
+import time
+import unicodedata
+from pathlib import Path
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+# Allowed for the request and the response to travel, on top of the listening window.
+TRANSIT_S = 1.0
+MIN_KEY_BYTES = 32
+_SIGNED = re.compile(rb'(.+),"hmac":"([0-9a-f]{64})"}', re.DOTALL)
+
+
+def authentic(key: bytes, topic: str, payload: bytes) -> dict | None:
+    """The message, if the holder of the key signed it for this topic."""
+    if not (parts := _SIGNED.fullmatch(payload)):
+        return None
+    body = parts[1] + b"}"
+    expected = hmac.digest(key, topic.encode() + b"\n" + body, "sha256").hex().encode()
+    return json.loads(body) if hmac.compare_digest(expected, parts[2]) else None
+
+
+class Attempt:
+    """One question. Its random transaction defeats replays, and its deadline defeats late delivery."""
+
+    def __init__(self, node: str, key: bytes, speaker: str | None, timeout_s: float) -> None:
+        self.request_topic = f"edge-vp/{node}/request/verify"
+        self.response_topic = f"edge-vp/{node}/response/verify"
+        self.admitted: str | None = None
+        self.reason: str | None = None
+        self._key = key
+        self._speaker = speaker and unicodedata.normalize("NFC", speaker)
+        self._transaction = secrets.token_hex(16)
+        self._deadline = time.monotonic() + timeout_s + TRANSIT_S
+        self.request = json.dumps({"transaction": self._transaction, "speaker": self._speaker, "timeout_s": timeout_s})
+
+    @property
+    def waiting(self) -> bool:
+        return self.reason is None and time.monotonic() < self._deadline
+
+    def consider(self, payload: bytes) -> None:
+        response = authentic(self._key, self.response_topic, payload)
+        if not (self.waiting and response and response["transaction"] == self._transaction):
+            return
+        self.reason = response["reason"]
+        # Requests are not signed, so the claim could have been removed on the way.
+        if response["granted"] is True and self._speaker in (None, response["speaker"]):
+            self.admitted = response["speaker"]
+        elif response["granted"]:
+            self.reason = "wrong_speaker"
+
+
+def ask(client: Client, host: str, port: int, attempt: Attempt) -> None:
+    """Carry out an attempt on a new connection, which leaves nothing queued behind."""
+    client.on_connect = lambda _client, _data, _flags, reason, _properties: (
+        setattr(attempt, "reason", f"login: {reason}")
+        if reason.is_failure
+        else client.subscribe(attempt.response_topic)
+    )
+    client.on_subscribe = lambda *_: client.publish(attempt.request_topic, attempt.request)
+    client.on_message = lambda _client, _data, message: attempt.consider(message.payload)
+    client.connect(host, port)
+    while attempt.waiting and not client.loop(0.05):
+        pass
+    client.disconnect()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("node")
+    parser.add_argument("--key-file", type=Path, required=True, help="the node's mqtt.signing_key_file")
+    parser.add_argument("--speaker", help="who a card or PIN says this is")
+    parser.add_argument("--timeout", type=float, default=10, help="seconds to listen")
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=1883)
+    parser.add_argument("--username")
+    parser.add_argument("--password-file", type=Path)
+    parser.add_argument("--ca-file", help="use TLS, trusting this authority")
+    options = parser.parse_args()
+
+    client = Client(CallbackAPIVersion.VERSION2)
+    try:
+        key = options.key_file.read_bytes().strip()
+        if len(key) < MIN_KEY_BYTES:
+            raise ValueError(f"{options.key_file} is shorter than {MIN_KEY_BYTES} bytes; copy the node's key")
+        if options.username:
+            password = options.password_file and options.password_file.read_bytes().rstrip(b"\r\n")
+            client.username_pw_set(options.username, password)
+        if options.ca_file:
+            client.tls_set(options.ca_file)
+        attempt = Attempt(options.node, key, options.speaker, options.timeout)
+        ask(client, options.host, options.port, attempt)
+    except (OSError, ValueError) as error:
+        sys.exit(f"stay shut: {error}")
+    if attempt.admitted is None:
+        sys.exit(f"stay shut: {attempt.reason or 'no signed response in time'}")
+    print(f"open for {attempt.admitted}")
+
+
+if __name__ == "__main__":
+    main()
