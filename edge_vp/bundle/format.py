@@ -1,0 +1,97 @@
+"""The container: a magic number, a version, a length, a checksum, then MessagePack. Nothing in it is executed."""
+
+import hashlib
+import math
+import os
+import struct
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from edge_vp.errors import BundleError
+from edge_vp.storage import write_atomically
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2 << 30
+_MAGIC = b"EDGE-VP\n"
+_HEADER = struct.Struct("<8sIQ32s")
+_DTYPES = ("<f4", "<f2", "<i4", "|i1", "|u1")
+_ARRAY = msgspec.msgpack.Decoder(tuple[str, tuple[int, ...], memoryview])
+_RESTORE = "restore it from a copy or build it again"
+
+T = TypeVar("T")
+
+
+def check_destination(path: Path) -> None:
+    """Refuse, before any long work, a place where a bundle cannot go or would replace something else."""
+    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+        raise BundleError(f"{path}: cannot be written; give a file name in a writable folder")
+    with suppress(OSError), path.open("rb") as file:
+        if not _MAGIC.startswith(file.read(len(_MAGIC))):
+            raise BundleError(f"{path}: exists and is not a bundle; choose another name or delete it")
+
+
+def write(path: Path, content: msgspec.Struct) -> None:
+    body = msgspec.msgpack.encode(content, enc_hook=_encode_array)
+    try:
+        write_atomically(path, _HEADER.pack(_MAGIC, FORMAT_VERSION, len(body), hashlib.sha256(body).digest()), body)
+    except OSError as error:
+        raise BundleError(f"{path}: cannot be written ({error.strerror}); choose a writable folder") from error
+
+
+def read(path: Path, kind: type[T]) -> tuple[T, str]:
+    """The content of a file, and the start of its checksum."""
+    try:
+        with path.open("rb") as file:
+            length, checksum = _check_header(path, file.read(_HEADER.size))
+            size = path.stat().st_size - _HEADER.size
+            body = file.read(min(length, max(size, 0)) + 1)
+    except OSError as error:
+        raise BundleError(f"{path}: {error.strerror}; check the path, or make a bundle with `edge-vp build`") from error
+    if len(body) < length:
+        raise BundleError(f"{path}: truncated, {len(body)} of {length} bytes are there; {_RESTORE}")
+    if hashlib.sha256(body).digest() != checksum:
+        raise BundleError(f"{path}: altered or damaged, the checksum does not match; {_RESTORE}")
+    try:
+        return msgspec.msgpack.decode(body, type=kind, dec_hook=_decode_array, ext_hook=_Packed), checksum.hex()[:12]
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise BundleError(f"{path}: not a valid bundle ({error}); {_RESTORE}") from error
+
+
+def _check_header(path: Path, header: bytes) -> tuple[int, bytes]:
+    if not _MAGIC.startswith(header[: len(_MAGIC)]):
+        raise BundleError(f"{path}: not an edge-vp bundle; make one with `edge-vp build`")
+    if len(header) < _HEADER.size:
+        raise BundleError(f"{path}: truncated within its header; {_RESTORE}")
+    _, version, length, checksum = _HEADER.unpack(header)
+    if version > FORMAT_VERSION:
+        raise BundleError(f"{path}: format {version} is newer than this release's {FORMAT_VERSION}; upgrade edge-vp")
+    if version < 1 or length > MAX_BYTES:
+        raise BundleError(f"{path}: altered, or past the limit of {MAX_BYTES >> 30} GiB; {_RESTORE}")
+    return length, checksum
+
+
+class _Packed:
+    def __init__(self, code: int, data: memoryview) -> None:
+        self.data = data
+
+
+def _encode_array(array: np.ndarray) -> msgspec.msgpack.Ext:
+    if array.dtype.str not in _DTYPES:
+        raise TypeError(f"cannot store an array of {array.dtype}")
+    return msgspec.msgpack.Ext(1, msgspec.msgpack.encode((array.dtype.str, array.shape, array.tobytes())))
+
+
+def _decode_array(kind: type, packed: Any) -> np.ndarray:
+    if not isinstance(packed, _Packed):
+        raise ValueError("expected an array")
+    dtype, shape, data = _ARRAY.decode(packed.data)
+    if dtype not in _DTYPES or math.prod(shape) * np.dtype(dtype).itemsize != len(data):
+        raise ValueError("an array has the wrong type or size")
+    array = np.frombuffer(data, dtype).reshape(shape).copy()
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError("an array is not finite")
+    return array

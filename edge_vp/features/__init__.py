@@ -1,0 +1,1 @@
+"""Streaming features that are the same for any block size."""

@@ -1,0 +1,109 @@
+"""The whole front end: samples in, described frames out."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from edge_vp.features.cepstra import CepstraSettings, CepstraStream
+from edge_vp.features.encoder import LOOKAHEAD_FRAMES, Encoder, EncoderStream, Leveller
+from edge_vp.features.history import History
+from edge_vp.features.spectrum import SILENT_POWER, Spectra, SpectrumSettings, SpectrumStream, de_emphasis
+from edge_vp.features.speech import SILENCE_DB, SpeechDetector, SpeechSettings
+
+BLOCK_SAMPLES = 1 << 16
+"""Longer input is taken in pieces of this size, which stay in the processor's cache."""
+
+
+class FrontEnd(msgspec.Struct, frozen=True):
+    spectrum: SpectrumSettings
+    cepstra: tuple[CepstraSettings, ...]
+    speech: SpeechSettings
+    encoder: Encoder | None = None
+
+    @property
+    def hop_s(self) -> float:
+        return self.spectrum.hop_ms / 1000
+
+    def frames(self, samples: np.ndarray) -> "Frames":
+        """All frames of a recording at 16 kHz."""
+        stream = FrameStream(self)
+        starts = range(0, max(1, len(samples)), BLOCK_SAMPLES)
+        return Frames.join(stream.push(samples[start : start + BLOCK_SAMPLES]) for start in starts)
+
+    def frames_from_mel(self, mel: np.ndarray) -> "Frames":
+        """The same, for a recording of which only the band powers are known."""
+        mel = np.ascontiguousarray(mel[: len(mel) // 2 * 2], np.float32)
+        level_db = 10 * np.log10(mel @ de_emphasis(self.spectrum) + SILENT_POWER)
+        return FrameStream(self).push_spectra(Spectra(mel, level_db, np.zeros(len(mel), bool)))
+
+
+class Frames(NamedTuple):
+    """Every array has one row a frame. Frame i of a stream starts at i - LOOKAHEAD_FRAMES hops."""
+
+    speech: np.ndarray
+    level_db: np.ndarray
+    clipped: np.ndarray
+    speech_logit: np.ndarray
+    """Log odds of speech; 0 without an encoder."""
+    share_logit: np.ndarray
+    """Log odds that a band holds more speech than noise; 0 without an encoder."""
+    mel: np.ndarray
+    hidden: np.ndarray
+    """The encoder's activations, the same for both frames of a pair; no columns without an encoder."""
+    cepstra: np.ndarray
+    """The columns of each of the front end's cepstra, side by side."""
+
+    @property
+    def size(self) -> int:
+        return len(self.speech)
+
+    def take(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*(array[rows] for array in self))
+
+    def spoken(self) -> Self:
+        return self.take(np.flatnonzero(self.speech))
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        parts = list(parts)
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class FrameStream:
+    def __init__(self, front_end: FrontEnd) -> None:
+        self._spectrum = SpectrumStream(front_end.spectrum)
+        self._cepstra = [CepstraStream(front_end.spectrum, settings) for settings in front_end.cepstra]
+        self._leveller = Leveller()
+        self._encoder = front_end.encoder and EncoderStream(front_end.encoder)
+        self._delays = [History(LOOKAHEAD_FRAMES, fill) for fill in (0, 100, 0)]
+        self._incomplete = 2 * LOOKAHEAD_FRAMES
+        self._detector = SpeechDetector(front_end.speech)
+        self.level_db = SILENCE_DB
+
+    @property
+    def noise_floor_db(self) -> float:
+        return min(self._detector.floor_db, self.level_db)
+
+    def push(self, samples: np.ndarray) -> Frames:
+        return self.push_spectra(self._spectrum.push(samples))
+
+    def push_spectra(self, spectra: Spectra) -> Frames:
+        count = len(spectra.mel)
+        if count:
+            self.level_db = float(spectra.level_db[-10:].max())
+        if self._encoder:
+            hidden, speech_logit, share_logit = (
+                steps.repeat(2, axis=0) for steps in self._encoder.push(self._leveller.push(spectra.mel))
+            )
+        else:
+            hidden = np.empty((count, 0), np.float32)
+            speech_logit = share_logit = np.zeros(count, np.float32)
+        cepstra = np.hstack([stream.push(spectra.mel) for stream in self._cepstra])
+        mel, level_db, clipped = (delay.delay(part) for delay, part in zip(self._delays, spectra, strict=True))
+        speech = self._detector.push(level_db, speech_logit)
+        # The first frames' deltas reach back to before the stream began.
+        speech[: self._incomplete] = False
+        self._incomplete = max(0, self._incomplete - count)
+        return Frames(speech, level_db, clipped, speech_logit, share_logit, mel, hidden, cepstra)

@@ -1,0 +1,23 @@
+"""Carrying rows from one block to the next."""
+
+import numpy as np
+
+
+class History:
+    """Puts the last rows that it saw in front of each new block."""
+
+    def __init__(self, rows: int, fill: float = 0) -> None:
+        self._rows = rows
+        self._fill = fill
+        self._past: np.ndarray | None = None
+
+    def extend(self, block: np.ndarray) -> np.ndarray:
+        if self._past is None:
+            self._past = np.full((self._rows, *block.shape[1:]), self._fill, block.dtype)
+        joined = np.concatenate((self._past, block))
+        self._past = joined[len(block) :]
+        return joined
+
+    def delay(self, block: np.ndarray) -> np.ndarray:
+        """As many rows as came in, that much older."""
+        return self.extend(block)[: len(block)]

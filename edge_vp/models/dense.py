@@ -1,0 +1,76 @@
+"""The matrix product that every layer of recognition runs on.
+
+Unlike BLAS it starts no threads, and a row's result does not depend on how many rows come with it.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from edge_vp.simd import LANES, fma, kernel, load, splat, store
+
+
+def padded(array: np.ndarray, value: float = 0) -> np.ndarray:
+    """The array with its last axis filled up to whole vectors."""
+    widths = [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % LANES)]
+    return np.ascontiguousarray(np.pad(array, widths, constant_values=value))
+
+
+class Dense:
+    """y[t] = bias + sum over k of x[t + taps[k]] @ weights[k], with y padded to whole vectors."""
+
+    def __init__(self, weights: np.ndarray, bias: np.ndarray, taps: tuple[int, ...] = (0,), *, pad: float = 0) -> None:
+        """weights: (taps * inputs, outputs); bias: (outputs,)."""
+        columns = padded(weights.astype(np.float32))
+        self._panels = np.ascontiguousarray(columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2))
+        self._bias = padded(bias.astype(np.float32), pad)
+        self._taps = np.array(taps)
+        self._inputs = len(weights) // len(taps)
+        self.context = max(taps)
+        # Filter banks are mostly zeros, so each panel visits only the inputs that it uses.
+        used = self._panels.reshape(len(self._panels), len(taps), self._inputs, LANES).any(axis=(1, 3))
+        self._spans = np.stack([used.argmax(1), self._inputs - used[:, ::-1].argmax(1)], axis=1)
+
+    @classmethod
+    def linear(cls, weights: np.ndarray) -> Self:
+        return cls(weights, np.zeros(weights.shape[1]))
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """x: (rows + context, inputs or more) float32. Returns (rows, padded outputs)."""
+        if x.shape[1] < self._inputs:
+            raise ValueError(f"expected {self._inputs} columns, got {x.shape[1]}")
+        out = np.empty((max(len(x) - self.context, 0), len(self._bias)), np.float32)
+        _multiply(np.ascontiguousarray(x, np.float32), self._panels, self._bias, self._taps, self._spans, out)
+        return out
+
+
+@kernel()
+def _multiply(
+    x: np.ndarray, panels: np.ndarray, bias: np.ndarray, taps: np.ndarray, spans: np.ndarray, out: np.ndarray
+) -> None:
+    rows, width = out.shape
+    inputs = panels.shape[1] // len(taps)
+    for panel in range(len(panels)):
+        column = panel * LANES
+        for r0 in range(0, rows, 6):
+            # Past the end the last row is repeated, so one loop serves any number of rows.
+            r1, r2, r3 = min(r0 + 1, rows - 1), min(r0 + 2, rows - 1), min(r0 + 3, rows - 1)
+            r4, r5 = min(r0 + 4, rows - 1), min(r0 + 5, rows - 1)
+            s0 = s1 = s2 = s3 = s4 = s5 = load(bias, column)
+            for k in range(len(taps)):
+                tap = taps[k]
+                first = (panel * len(taps) + k) * inputs
+                for i in range(np.uintp(spans[panel, 0]), np.uintp(spans[panel, 1])):
+                    w = load(panels, (first + np.intp(i)) * LANES)
+                    s0 = fma(splat(x[np.uintp(r0 + tap), i]), w, s0)
+                    s1 = fma(splat(x[np.uintp(r1 + tap), i]), w, s1)
+                    s2 = fma(splat(x[np.uintp(r2 + tap), i]), w, s2)
+                    s3 = fma(splat(x[np.uintp(r3 + tap), i]), w, s3)
+                    s4 = fma(splat(x[np.uintp(r4 + tap), i]), w, s4)
+                    s5 = fma(splat(x[np.uintp(r5 + tap), i]), w, s5)
+            store(out, r0 * width + column, s0)
+            store(out, r1 * width + column, s1)
+            store(out, r2 * width + column, s2)
+            store(out, r3 * width + column, s3)
+            store(out, r4 * width + column, s4)
+            store(out, r5 * width + column, s5)

@@ -1,0 +1,159 @@
+"""Gaussian mixtures with diagonal covariances: likelihoods, statistics, EM and MAP adaptation."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from edge_vp.models.dense import Dense, padded
+from edge_vp.simd import LANES, above, fma, kernel, largest, load, splat, store
+
+_IMPOSSIBLE = -1e30
+_NEGLIGIBLE = 1e-3
+"""A component this much less likely than a frame's best adds nothing worth its time to the statistics."""
+_BLOCK_FRAMES = 1024
+_VARIANCE_FLOOR = 0.02
+
+
+class Statistics(NamedTuple):
+    counts: np.ndarray
+    """(components,)"""
+    sums: np.ndarray
+    """(components, columns) rows summed under each component's responsibility."""
+
+
+class Gmm(msgspec.Struct, frozen=True, dict=True):
+    """weights: (components,); means and variances: (components, dimensions)."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    @cached_property
+    def _joint(self) -> Dense:
+        """[x, x squared] to each component's log of weight times density."""
+        precisions = 1 / self.variances.astype(np.float64)
+        norms = (np.log(2 * np.pi * self.variances) + self.means**2 * precisions).sum(axis=1)
+        weights = np.hstack((self.means * precisions, -0.5 * precisions)).T
+        return Dense(weights, np.log(self.weights) - 0.5 * norms, pad=_IMPOSSIBLE)
+
+    def log_likelihood(self, frames: np.ndarray) -> np.ndarray:
+        """(frames, dimensions) to (frames,)."""
+        return self.log_likelihood_of_expanded(expand(frames))
+
+    def log_likelihood_of_expanded(self, expanded: np.ndarray) -> np.ndarray:
+        """The same from `expand(frames)`, which many models can share."""
+        out = np.empty(len(expanded), np.float32)
+        for start in range(0, len(expanded), _BLOCK_FRAMES):
+            _log_sum_exp(self._joint(expanded[start : start + _BLOCK_FRAMES]), out[start:])
+        return out
+
+    def empty_statistics(self, columns: int) -> Statistics:
+        count = len(self.weights)
+        return Statistics(np.zeros(count, np.float32), np.zeros((count, columns + -columns % LANES), np.float32))
+
+    def accumulate(self, frames: np.ndarray, into: Statistics, negligible: float = _NEGLIGIBLE) -> None:
+        """Add the first columns of [x, x squared], as many as `into` has."""
+        for start in range(0, len(frames), _BLOCK_FRAMES):
+            expanded = expand(frames[start : start + _BLOCK_FRAMES])
+            _accumulate(self._joint(expanded), expanded, negligible, *into)
+
+
+def expand(frames: np.ndarray) -> np.ndarray:
+    """[x, x squared], in whole vectors."""
+    expanded = np.concatenate((frames, np.square(frames)), axis=1, dtype=np.float32)
+    return padded(expanded) if expanded.shape[1] % LANES else expanded
+
+
+def em_step(gmm: Gmm, frames: np.ndarray, variance_floor: np.ndarray | float) -> Gmm:
+    dimensions = frames.shape[1]
+    statistics = gmm.empty_statistics(2 * dimensions)
+    gmm.accumulate(frames, statistics, negligible=1e-6)
+    counts = statistics.counts + np.float32(1e-6)
+    moments = statistics.sums / counts[:, None]
+    means = moments[:, :dimensions].copy()
+    variances = np.maximum(moments[:, dimensions : 2 * dimensions] - means**2, variance_floor)
+    return Gmm(counts / counts.sum(), means, variances)
+
+
+def fit_gmm(frames: np.ndarray, components: int, *, iterations: int = 15, start: Gmm | None = None) -> Gmm:
+    """EM from `start`, or from seeded random frames."""
+    variance = frames.var(axis=0) + np.float32(1e-6)
+    gmm = start
+    if gmm is None:
+        means = frames[np.random.default_rng(0).choice(len(frames), components, replace=components > len(frames))]
+        gmm = Gmm(np.full(components, 1 / components, np.float32), means, np.tile(variance / 2, (components, 1)))
+    for _ in range(iterations):
+        gmm = em_step(gmm, frames, _VARIANCE_FLOOR * variance)
+    return gmm
+
+
+def adapt_means(ubm: Gmm, frames: np.ndarray, relevance: float) -> Gmm:
+    """MAP adaptation: each mean moves towards the frames as far as it has seen more than `relevance` of them."""
+    statistics = ubm.empty_statistics(frames.shape[1])
+    ubm.accumulate(frames, statistics)
+    shift = mean_offsets(ubm, statistics) * np.sqrt(ubm.variances) / (statistics.counts[:, None] + relevance)
+    return Gmm(ubm.weights, ubm.means + shift, ubm.variances)
+
+
+def mean_offsets(ubm: Gmm, statistics: Statistics) -> np.ndarray:
+    """(components, dimensions) first-order statistics, centred on the means and in standard deviations."""
+    return _offsets(*statistics, ubm.means, ubm.variances)
+
+
+@kernel()
+def _offsets(counts: np.ndarray, sums: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    out = np.empty_like(means)
+    for k in range(len(means)):
+        for i in range(means.shape[1]):
+            out[k, i] = (sums[k, i] - counts[k] * means[k, i]) / np.sqrt(variances[k, i])
+    return out
+
+
+@kernel(forceinline=True)
+def _exp(x: np.float32) -> np.float32:
+    """For x <= 0, to a relative 1e-5. Numba's own would stay a scalar call."""
+    y = max(x, np.float32(-60)) * np.float32(1.44269504)
+    whole = np.int32(y - np.float32(0.5))
+    f = y - np.float32(whole)
+    series = np.float32(0.2402265) + f * (np.float32(0.0555041) + f * (np.float32(0.0096718) + f * np.float32(0.00134)))
+    scale = np.int32((whole + 127) << 23).view(np.float32)
+    return scale * (np.float32(1) + f * (np.float32(0.6931472) + f * series))
+
+
+@kernel(forceinline=True)
+def _exponentiate(row: np.ndarray) -> tuple[np.float32, np.float32]:
+    """Replace a row of logs by its values relative to the largest; return that log and the values' sum."""
+    best = largest(row)
+    total = np.float32(0)
+    for k in range(len(row)):
+        row[k] = _exp(row[k] - best)
+        total += row[k]
+    return best, total
+
+
+@kernel()
+def _log_sum_exp(joint: np.ndarray, out: np.ndarray) -> None:
+    for t in range(len(joint)):
+        best, total = _exponentiate(joint[t])
+        out[t] = best + np.log(total)
+
+
+@kernel()
+def _accumulate(joint: np.ndarray, rows: np.ndarray, negligible: float, counts: np.ndarray, sums: np.ndarray) -> None:
+    width = sums.shape[1]
+    for t in range(len(joint)):
+        relative = joint[t]
+        scale = np.float32(1) / _exponentiate(relative)[1]
+        for first in range(0, len(relative), LANES):
+            chosen = above(load(relative, first), splat(np.float32(negligible)))
+            while chosen:
+                k = first + trailing_zeros(chosen)
+                chosen &= chosen - 1
+                share = relative[k] * scale
+                counts[k] += share
+                for i in range(0, width, LANES):
+                    at = k * width + i
+                    store(sums, at, fma(splat(share), load(rows, t * rows.shape[1] + i), load(sums, at)))

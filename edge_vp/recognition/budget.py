@@ -1,0 +1,58 @@
+"""Choosing the largest effort that this device can spend within a latency budget."""
+
+import time
+
+import numpy as np
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.errors import ConfigError
+from edge_vp.features.frontend import FrameStream
+from edge_vp.recognition.evidence import Evidence
+from edge_vp.recognition.judge import Judge
+from edge_vp.recognition.shortlist import Effort, shortlist
+from edge_vp.recognition.summaries import NETWORK_FRAMES
+
+_HEADROOM = 2
+"""The rest of the budget is for the scheduler, cold caches and publishing."""
+_FEWEST_PEOPLE = 4
+_BLOCK_S = 0.2
+
+
+def fit_budget(judge: Judge, budget_ms: float) -> Effort:
+    """Also runs every kernel that recognition uses, so that none is compiled later."""
+    front_end = judge.bundle.background.front_end
+    noise = np.random.default_rng(0).standard_normal(11 * SAMPLE_RATE, np.float32) / 10
+    frames, stream = front_end.frames(noise), FrameStream(front_end)
+    # The dearest step: the most frames that a decision takes, or the longest piece that the network hears.
+    evidence = Evidence(judge.summariser)
+    evidence.add(frames, np.arange(NETWORK_FRAMES - 1 if judge.summariser.network else evidence.room_for()), 0)
+
+    def step_ms(effort: Effort) -> float:
+        started = time.perf_counter()
+        stream.push(noise[: round(_BLOCK_S * SAMPLE_RATE)])
+        summary = evidence.summary()
+        judge.scores(summary, shortlist(judge.bundle, summary, effort))
+        return 1000 * (time.perf_counter() - started)
+
+    efforts = _efforts(len(judge.names))
+    step_ms(efforts[0])
+    fitting = None
+    for effort in efforts:
+        step_ms(effort)
+        worst_ms = float(np.median([step_ms(effort) for _ in range(3)]))
+        if _HEADROOM * worst_ms > budget_ms:
+            break
+        fitting = effort._replace(worst_ms=worst_ms)
+    if fitting is None:
+        remedy = " or build the bundle without a network" * bool(judge.summariser.network)
+        raise ConfigError(
+            f"the least effort takes {worst_ms:.1f} ms here, too long for a budget of {budget_ms:g} ms; "
+            f"raise latency_budget_ms to {int(1.5 * _HEADROOM * worst_ms) + 1}{remedy}"
+        )
+    return fitting
+
+
+def _efforts(people: int) -> list[Effort]:
+    """From the least up to scoring everyone."""
+    sizes = [_FEWEST_PEOPLE * 4**step for step in range(8)]
+    return [Effort(size, 4 if size == sizes[0] else 8) for size in sizes if size < people] + [Effort(people)]

@@ -1,0 +1,86 @@
+"""The speech of one attempt, and whether it is good enough to judge."""
+
+import numpy as np
+
+from edge_vp.features.encoder import LOOKAHEAD_FRAMES
+from edge_vp.features.frontend import Frames
+from edge_vp.features.spectrum import band_centres
+from edge_vp.recognition.result import Reason
+from edge_vp.recognition.summaries import Summariser
+
+LEAST_SOUND_S = 0.5
+"""Less than this is a cough or a bark, not an attempt."""
+LEAST_SPEECH_S = 0.7
+MOST_SPEECH_S = 10.0
+_LEAST_SPEECH_LOGIT = 2.0
+_LEAST_SHARE_LOGIT = -1.5
+_MOST_CLIPPED = 0.25
+NARROWBAND_DB = -32
+"""Telephone speech has this much less power above 4.5 kHz than below 3.4 kHz."""
+
+
+class Quality:
+    """Running sums over speech frames."""
+
+    def __init__(self, summariser: Summariser) -> None:
+        self._front_end = summariser.background.front_end
+        self.frames = 0
+        self._clipped = 0
+        self._speech_logits = self._share_logits = 0.0
+        self._power = np.zeros(self._front_end.spectrum.bands)
+
+    def add(self, spoken: Frames) -> None:
+        self.frames += spoken.size
+        self._clipped += int(np.count_nonzero(spoken.clipped))
+        self._speech_logits += float(spoken.speech_logit.sum())
+        self._share_logits += float(spoken.share_logit.sum())
+        self._power += spoken.mel.sum(axis=0)
+
+    @property
+    def speech_s(self) -> float:
+        return round(self.frames * self._front_end.hop_s, 6)
+
+    @property
+    def treble_db(self) -> float:
+        hz = band_centres(len(self._power))
+        return float(10 * np.log10((self._power[hz > 4500].mean() + 1e-20) / (self._power[hz < 3400].mean() + 1e-20)))
+
+    def fault(self) -> Reason | None:
+        """Why nobody may be named from this speech."""
+        judged = self._front_end.encoder is not None
+        if self.speech_s < LEAST_SOUND_S or (judged and self._speech_logits < _LEAST_SPEECH_LOGIT * self.frames):
+            return "no_speech"
+        if self.speech_s < LEAST_SPEECH_S:
+            return "too_short"
+        if self._clipped > _MOST_CLIPPED * self.frames:
+            return "clipped"
+        if self.treble_db < NARROWBAND_DB:
+            return "narrowband"
+        return "too_noisy" if self._share_logits < _LEAST_SHARE_LOGIT * self.frames else None
+
+
+class Evidence:
+    def __init__(self, summariser: Summariser) -> None:
+        self._hop_s = summariser.background.front_end.hop_s
+        self._part = summariser.start()
+        self.quality = Quality(summariser)
+        self.start_s = self.end_s = 0.0
+
+    def room_for(self, speech_s: float = MOST_SPEECH_S) -> int:
+        """How many more frames make this much speech."""
+        return round(speech_s / self._hop_s) - self.quality.frames
+
+    def add(self, frames: Frames, rows: np.ndarray, first_frame: int) -> None:
+        """Add some rows of a block that began with the stream's frame `first_frame`."""
+        if not len(rows):
+            return
+        if not self.quality.frames:
+            self.start_s = max(0.0, float(first_frame + rows[0] - LOOKAHEAD_FRAMES) * self._hop_s)
+        self.end_s = float(first_frame + rows[-1] + 1 - LOOKAHEAD_FRAMES) * self._hop_s
+        unbroken = rows[-1] - rows[0] + 1 == len(rows)
+        spoken = frames.take(slice(rows[0], rows[-1] + 1) if unbroken else rows)
+        self.quality.add(spoken)
+        self._part.add(spoken)
+
+    def summary(self) -> np.ndarray:
+        return self._part.summary()

@@ -1,0 +1,76 @@
+"""The way in for the API, the command line and the daemon."""
+
+import unicodedata
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.bundle.format import read
+from edge_vp.bundle.schema import Bundle
+from edge_vp.errors import BundleError, EdgeVpError
+from edge_vp.features.frontend import Frames
+from edge_vp.recognition.budget import fit_budget
+from edge_vp.recognition.evidence import Evidence
+from edge_vp.recognition.judge import Judge
+from edge_vp.recognition.result import Result
+from edge_vp.recognition.shortlist import Effort
+from edge_vp.recognition.stream import Ear, Stream, Verification
+
+
+class Recognizer:
+    """Tells which of a bundle's people is speaking. Threads may share one, each with its own streams."""
+
+    def __init__(self, bundle: Bundle, bundle_id: str = "") -> None:
+        self.judge = Judge(bundle)
+        self.bundle_id = bundle_id
+        self.names = self.judge.names
+        self.has_network = self.judge.summariser.network is not None
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        content = read(Path(path), Bundle)
+        try:
+            return cls(*content)
+        except BundleError as error:
+            raise BundleError(f"{path}: {error}") from error
+
+    def identify(self, samples: ArrayLike, sample_rate: int, *, all_scores: bool = False) -> Result:
+        """Judge samples of shape (n,) or (n, channels) as one attempt, on their first 10 s of speech."""
+        return self._identify(Ear(self.judge, sample_rate).push(samples, last=True), all_scores)
+
+    def identify_file(self, path: str | PathLike[str], *, all_scores: bool = False) -> Result:
+        """The same for an audio file, which is read no further than needed."""
+        from edge_vp.audio.files import read_blocks  # the decoder is large, and the daemon has no use for it
+
+        ear = Ear(self.judge, SAMPLE_RATE)
+        return self._identify((heard for block in read_blocks(Path(path)) for heard in ear.push(block)), all_scores)
+
+    def stream(self, sample_rate: int = SAMPLE_RATE) -> Stream:
+        return Stream(self.judge, sample_rate)
+
+    def verification(self, speaker: str | None = None, sample_rate: int = SAMPLE_RATE) -> Verification:
+        """One attempt at the rate for locks: by the claimed speaker, or by anyone enrolled."""
+        if speaker is None:
+            return Verification(self.judge, None, sample_rate)
+        name = unicodedata.normalize("NFC", speaker)
+        if name not in self.names:
+            raise EdgeVpError(f"{speaker!r} is not enrolled; claim one of the bundle's names")
+        return Verification(self.judge, self.names.index(name), sample_rate)
+
+    def fit_budget(self, budget_ms: float) -> Effort:
+        """Time this device, and from now on spend the largest effort that fits."""
+        self.judge.effort = fit_budget(self.judge, budget_ms)
+        return self.judge.effort
+
+    def _identify(self, blocks: Iterable[tuple[Frames, int]], all_scores: bool) -> Result:
+        evidence = Evidence(self.judge.summariser)
+        for frames, first_frame in blocks:
+            evidence.add(frames, np.flatnonzero(frames.speech)[: evidence.room_for()], first_frame)
+            if not evidence.room_for():
+                break
+        return self.judge.decide(evidence, self.judge.bundle.rates.event, everyone=all_scores)

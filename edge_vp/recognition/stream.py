@@ -1,0 +1,147 @@
+"""Decisions on audio that arrives block by block."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_vp.audio.convert import Converter
+from edge_vp.features.frontend import BLOCK_SAMPLES, Frames, FrameStream
+from edge_vp.recognition.attempt import Attempt, Look
+from edge_vp.recognition.judge import Judge
+from edge_vp.recognition.result import Result
+
+STRETCH_PAUSE_S = 0.8
+VERIFY_PAUSE_S = 1.5
+_HOPELESS_AFTER_S = 3.0
+_HOPELESS_SPREADS = 1.0
+_GONE_AFTER_S = 2.0
+_GONE_SPREADS = 1.5
+
+
+class Ear:
+    """Samples in any form to frames, each block with the number of its first frame."""
+
+    def __init__(self, judge: Judge, sample_rate: int) -> None:
+        self._converter = Converter(sample_rate)
+        self.front_end = FrameStream(judge.bundle.background.front_end)
+        self._count = 0
+
+    def push(self, samples: ArrayLike, *, last: bool = False) -> Iterator[tuple[Frames, int]]:
+        mono = self._converter.push(samples, last=last)
+        for start in range(0, len(mono), BLOCK_SAMPLES):
+            frames = self.front_end.push(mono[start : start + BLOCK_SAMPLES])
+            self._count += frames.size
+            yield frames, self._count - frames.size
+
+
+class Stream:
+    """Gives one result for each stretch of speech, and another whenever the speaker changes within it."""
+
+    def __init__(self, judge: Judge, sample_rate: int) -> None:
+        self._judge = judge
+        self._ear = Ear(judge, sample_rate)
+        self._attempt: Attempt | None = None
+        self._announced: Result | None = None
+        self.speaking = False
+
+    @property
+    def level_db(self) -> float:
+        return self._ear.front_end.level_db
+
+    @property
+    def noise_floor_db(self) -> float:
+        return self._ear.front_end.noise_floor_db
+
+    @property
+    def open_since_s(self) -> float | None:
+        """When the speech that has not been announced began."""
+        if self._attempt and self._attempt.evidence.quality.frames and not self._announced:
+            return self._attempt.evidence.start_s
+        return None
+
+    def push(self, samples: ArrayLike) -> list[Result]:
+        return self._hear(self._ear.push(samples))
+
+    def flush(self) -> list[Result]:
+        """End the stream, deciding on what is open."""
+        results = self._hear(self._ear.push(np.empty(0, np.float32), last=True))
+        return results + (self._follow(Look(self._attempt.standing(), True, True)) if self._attempt else [])
+
+    def peek(self) -> Result:
+        """How the open attempt stands. This is for display: acting on it would add false accepts."""
+        return self._attempt.standing(early=True) if self._attempt else Result(None, 0.0, "no_speech")
+
+    def _hear(self, blocks: Iterator[tuple[Frames, int]]) -> list[Result]:
+        results = []
+        for frames, first_frame in blocks:
+            if frames.size:
+                self.speaking = bool(frames.speech[-1])
+            row = 0
+            while row < frames.size and (self._attempt or frames.speech[row:].any()):
+                self._attempt = self._attempt or self._new_attempt()
+                row, look = self._attempt.hear(frames, first_frame, row)
+                if look:
+                    results += self._follow(look, first_frame + row - 1)
+        return results
+
+    def _new_attempt(self, after_frame: int | None = None) -> Attempt:
+        speaker = self._announced and self._announced.speaker
+        also = self._judge.names.index(speaker) if speaker else None
+        return Attempt(self._judge, self._judge.bundle.rates.event, STRETCH_PAUSE_S, also=also, after_frame=after_frame)
+
+    def _follow(self, look: Look, frame: int = 0) -> list[Result]:
+        result = look.result
+        hopeless = result.reason == "no_match" and self._below(
+            result, result.score, _HOPELESS_AFTER_S, _HOPELESS_SPREADS
+        )
+        if not (result.speaker or look.last or hopeless):
+            return []
+        is_news = self._is_news(result)
+        if is_news:
+            self._announced = result
+        if look.paused:
+            self._attempt = self._announced = None
+        else:
+            self._attempt = self._new_attempt(frame)
+        return [result] if is_news else []
+
+    def _is_news(self, result: Result) -> bool:
+        if result.reason == "no_speech" or self._announced is None:
+            return result.reason != "no_speech"
+        previous = self._announced.speaker
+        if result.speaker or not previous:
+            return result.speaker != previous
+        # The unsure end of someone's own sentence is not a new speaker.
+        return previous in result.scores and self._below(result, result.scores[previous], _GONE_AFTER_S, _GONE_SPREADS)
+
+    def _below(self, result: Result, score: float, least_speech_s: float, spreads: float) -> bool:
+        mean, spread = self._judge.strangers(result.speech_ms / 1000)
+        return result.speech_ms >= 1000 * least_speech_s and score < mean + spreads * spread
+
+
+class Verification:
+    """One attempt at the stricter rate, with exactly one result."""
+
+    def __init__(self, judge: Judge, claim: int | None, sample_rate: int) -> None:
+        self._ear = Ear(judge, sample_rate)
+        self._start = lambda: Attempt(judge, judge.bundle.rates.verify, VERIFY_PAUSE_S, claim=claim)
+        self._attempt = self._start()
+        self._result: Result | None = None
+
+    def push(self, samples: ArrayLike) -> Result | None:
+        """The result, once there is one."""
+        for frames, first_frame in self._ear.push(samples):
+            row = 0
+            while row < frames.size and not self._result:
+                row, look = self._attempt.hear(frames, first_frame, row)
+                if look and look.paused and look.result.reason == "no_speech":
+                    self._attempt = self._start()  # a knock or a cough was never scored, so it costs no attempt
+                elif look and (look.result.speaker or look.last):
+                    self._result = look.result
+        return self._result
+
+    def finish(self) -> Result:
+        """Decide on what has been heard."""
+        self._result = self._result or self._attempt.standing()
+        return self._result

@@ -1,0 +1,130 @@
+"""A vector of float32 lanes for Numba kernels.
+
+LLVM's own vectoriser will not keep a tile of sums in registers, which costs a matrix product half its speed. These
+operations are plain LLVM vector instructions, so the same kernel becomes AVX on x86 and NEON on ARM.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+
+kernel: Callable[..., Any] = partial(njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = _Lanes()
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The lanes at a flat index of a contiguous float32 or int8 array. There is no bounds check."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        values = builder.load(_address(context, builder, array, *args), align=1)
+        return builder.sitofp(values, _FLOATS) if array.dtype == types.int8 else values
+
+    if array.layout == "C" and array.dtype in (types.float32, types.int8):
+        return _lanes(array, types.intp), generate
+    return None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write lanes at a flat index of a contiguous float32 array. There is no bounds check."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
+
+    if array.layout == "C" and array.dtype == types.float32:
+        return types.none(array, types.intp, _lanes), generate
+    return None
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+    return _lanes(types.float32), generate
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c in every lane."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        signature = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{LANES}f32")
+        return builder.call(function, args)
+
+    return _lanes(_lanes, _lanes, _lanes), generate
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return _lanes(_lanes, _lanes), generate
+
+
+@intrinsic
+def above(_: Any, a: Any, b: Any) -> Any:
+    """An integer with bit i set where lane i of a is greater than that of b."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(_lanes, _lanes), generate
+
+
+def _reduction(name: str, *start: float) -> Any:
+    def across(_: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            args = [*map(ir.FloatType(), start), *args]
+            signature = ir.FunctionType(ir.FloatType(), [arg.type for arg in args])
+            function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.{name}.v16f32")
+            return builder.call(function, args, fastmath=("fast",))
+
+        return types.float32(_lanes), generate
+
+    return intrinsic(across)
+
+
+lane_sum = _reduction("fadd", 0.0)
+lane_maximum = _reduction("fmax")
+
+
+@kernel(forceinline=True)
+def largest(row: Any) -> Any:
+    """The maximum of a row of whole vectors."""
+    best = load(row, 0)
+    for i in range(LANES, len(row), LANES):
+        best = maximum(best, load(row, i))
+    return lane_maximum(best)

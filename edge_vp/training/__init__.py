@@ -1,0 +1,1 @@
+"""Building bundles. The daemon never imports this package."""

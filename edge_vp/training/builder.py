@@ -1,0 +1,103 @@
+"""Building a bundle from folders of recordings."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.audio.files import AUDIO_SUFFIXES, audio_files, read_audio
+from edge_vp.bundle.format import check_destination, write
+from edge_vp.bundle.schema import Background, Bundle, Rates
+from edge_vp.errors import EnrollmentError
+from edge_vp.recognition.judge import Judge
+from edge_vp.recognition.summaries import Summariser
+from edge_vp.training.background import shipped_background, train_background
+from edge_vp.training.enrollment import Member, as_trial, enroll, piece_summaries
+from edge_vp.training.household import assemble
+from edge_vp.training.likeness import likenesses
+from edge_vp.training.network import with_network
+from edge_vp.training.parallel import Progress, each, silently
+from edge_vp.training.voices import MOST_MINUTES, read_recordings, recordings_by_person
+
+Location = str | PathLike[str]
+_MOST_STRANGER_TRIALS = 300
+_BACKGROUND_SPEAKERS, _BACKGROUND_SAMPLES = 1000, 30 * SAMPLE_RATE
+
+
+class Report(NamedTuple):
+    speech_s: dict[str, float]
+    """Seconds of usable speech, by name."""
+    warnings: list[str]
+
+
+def build(
+    voices: Location,
+    output: Location,
+    *,
+    profile: str = "default",
+    network: Location | None = None,
+    background: Location | None = None,
+    strangers: Location | None = None,
+    false_accept_rate: float = Rates().event,
+    verify_false_accept_rate: float = Rates().verify,
+    progress: Progress = silently,
+) -> Report:
+    """Write a bundle for the people in `voices`. On any error an existing file stays as it was."""
+    rates = Rates(false_accept_rate, verify_false_accept_rate)
+    people = recordings_by_person(Path(voices))
+    check_destination(Path(output))
+    model = shipped_background(profile)
+    if background:
+        model = _own_background(model, Path(background), progress)
+    if network:
+        model = with_network(model, Path(network), progress)
+    summariser = Summariser(model)
+    members = each(lambda n: enroll(summariser, n, read_recordings(n, people[n])), list(people), "Enrolling", progress)
+    trials = _stranger_trials(summariser, Path(strangers), progress) if strangers else []
+    bundle = assemble(summariser, members, rates, trials, progress)
+    write(Path(output), bundle)
+    loose = [p for p in sorted(Path(voices).iterdir()) if p.suffix.lower() in AUDIO_SUFFIXES and p.is_file()]
+    unused = [f"{path} was not used; move it into a person's folder" for path in loose if path.name[0] != "."]
+    return Report({person.name: person.speech_s for person in bundle.people}, unused + warnings(bundle, members))
+
+
+def warnings(bundle: Bundle, members: Sequence[Member]) -> list[str]:
+    pairs = {tuple(sorted(likeness[:2])) for likeness in likenesses(Judge(bundle)) if likeness.confusable}
+    return [warning for member in members for warning in member.warnings] + [
+        f"{one} and {other} sound alike, so each may be unknown or taken for the other; "
+        "check that they are two people, and add recordings of both"
+        for one, other in sorted(pairs)
+    ]
+
+
+def _own_background(shipped: Background, folder: Path, progress: Progress) -> Background:
+    people = list(recordings_by_person(folder).values())[:_BACKGROUND_SPEAKERS]
+
+    def opening(files: list[Path]) -> np.ndarray:
+        samples = np.empty(0, np.float32)
+        for file in files:
+            if len(samples) < _BACKGROUND_SAMPLES:
+                samples = np.concatenate((samples, read_audio(file, max_seconds=60 * MOST_MINUTES)))
+        return samples[:_BACKGROUND_SAMPLES].copy()
+
+    voices = each(opening, people, "Reading", progress)
+    return train_background(shipped.profile, shipped.front_end, voices, shipped.credit, progress=progress)
+
+
+def _stranger_trials(summariser: Summariser, folder: Path, progress: Progress) -> list[np.ndarray]:
+    front_end = summariser.background.front_end
+
+    def trials(file: Path) -> list[np.ndarray]:
+        spoken = front_end.frames(read_audio(file, max_seconds=60 * MOST_MINUTES)).spoken()
+        long_enough = spoken.size * front_end.hop_s >= 1
+        return [as_trial(summary) for summary in piece_summaries(summariser, spoken)] if long_enough else []
+
+    files = audio_files(folder)
+    files = files[:: max(1, len(files) // _MOST_STRANGER_TRIALS)]
+    found = [trial for some in each(trials, files, "Strangers", progress) for trial in some]
+    if not found:
+        raise EnrollmentError(f"{folder}: holds no usable speech; add recordings of people who are not enrolled")
+    return found[:: -(-len(found) // _MOST_STRANGER_TRIALS)]

@@ -1,0 +1,36 @@
+"""The recipes. Each is only parameters; a bundle carries its own copy."""
+
+from edge_vp.features.cepstra import CepstraSettings
+from edge_vp.features.encoder import Encoder
+from edge_vp.features.frontend import FrontEnd
+from edge_vp.features.spectrum import SpectrumSettings
+from edge_vp.features.speech import SpeechSettings
+
+PAPER_FRONT_END = FrontEnd(
+    SpectrumSettings(window_ms=30, hop_ms=16, window="hamming", pre_emphasis=0.95, bands=24),
+    (CepstraSettings(bands=24, static=11),),
+    SpeechSettings(start_db=12, stay_db=5),
+)
+PAPER_UBM_COMPONENTS, PAPER_COMPONENTS, PAPER_CODEWORDS = 128, 32, 256
+CODEWORDS_KEPT = 0.9
+
+UBM_COMPONENTS = 256
+RELEVANCE = 2.0
+CODEWORDS = 6
+INDEX_DIMENSIONS = 48
+SUPERVECTOR_RANK, SUPERVECTOR_SOFTNESS = 80, 3.0
+VOICE_RANK, VOICE_SOFTNESS, VOICE_WEIGHT = 256, 0.3, 1.0
+NETWORK_RANK, NETWORK_SOFTNESS, NETWORK_WEIGHT = 128, 2.0, 8.0
+
+
+def default_front_end(encoder: Encoder) -> FrontEnd:
+    """Two sets of cepstra whose errors differ: one leans on the treble and one on the bass."""
+    return FrontEnd(
+        SpectrumSettings(),
+        (
+            CepstraSettings(36, 20, deltas=18, accelerations=10, delta_frames=3, root=0.15),
+            CepstraSettings(40, 22, deltas=18, accelerations=8, root=0.15, root_deltas=True, de_emphasis=0.7),
+        ),
+        SpeechSettings(start_db=4, stay_db=0, start_logit=1.5, stay_logit=-0.5, settling_frames=40),
+        encoder,
+    )

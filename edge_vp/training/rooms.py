@@ -1,0 +1,81 @@
+"""Simulated rooms, microphones and noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import soxr
+from scipy import fft
+
+from edge_vp.audio import SAMPLE_RATE
+
+_RESPONSE_SAMPLES = 8192
+_LEAD_SAMPLES = 64  # room for an equaliser's pre-echo
+_FFT_SAMPLES = 32768
+
+
+def at_speed(samples: np.ndarray, speed: float) -> np.ndarray:
+    """Played faster or slower, which moves pitch and formants enough to pass for another person."""
+    return samples if speed == 1 else soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE)
+
+
+def equaliser_db(rng: np.random.Generator, hz: np.ndarray, spread_db: float) -> np.ndarray:
+    """A random smooth frequency response."""
+    order = np.arange(1, 9)
+    position = np.log1p(hz / 700) / np.log1p(8000 / 700)
+    return np.cos(np.pi * position[:, None] * order) @ (rng.normal(size=8) * spread_db / np.sqrt(order))
+
+
+def reverberation(rng: np.random.Generator, seconds: float, direct_db: float) -> np.ndarray:
+    """A direct path, sparse early echoes and a dense tail that falls 60 dB in `seconds`."""
+    t = np.arange(_RESPONSE_SAMPLES - _LEAD_SAMPLES) / SAMPLE_RATE
+    density = np.minimum(1, (t / 0.04) ** 2 + 0.02)
+    tail = rng.normal(size=len(t)) * (rng.random(len(t)) < density) / np.sqrt(density) * 10 ** (-3 * t / seconds)
+    tail[:16] = 0
+    tail *= 10 ** (-direct_db / 20) / np.linalg.norm(tail)
+    tail[0] = 1
+    return np.concatenate((np.zeros(_LEAD_SAMPLES), tail / np.linalg.norm(tail[:800]))).astype(np.float32)
+
+
+def random_reverberation(rng: np.random.Generator) -> np.ndarray:
+    return reverberation(rng, rng.uniform(0.15, 0.7), rng.uniform(-7, 9))
+
+
+def convolve(samples: np.ndarray, response: np.ndarray, gain_db: np.ndarray | None = None) -> np.ndarray:
+    """Samples through a room, then through an equaliser given at evenly spaced frequencies."""
+    transfer = fft.rfft(response, _FFT_SAMPLES)
+    if gain_db is not None:
+        transfer *= _spread(10 ** (gain_db / 20), len(transfer))
+    step = _FFT_SAMPLES - _RESPONSE_SAMPLES
+    pieces = np.pad(samples, (0, step - len(samples) % step + step)).reshape(-1, step)
+    pieces = fft.irfft(fft.rfft(pieces, _FFT_SAMPLES) * transfer)
+    pieces[1:, :_RESPONSE_SAMPLES] += pieces[:-1, step:]
+    return pieces[:, :step].ravel()[_LEAD_SAMPLES : _LEAD_SAMPLES + len(samples)]
+
+
+def coloured_noise(rng: np.random.Generator, count: int) -> np.ndarray:
+    hz = np.linspace(0, 8000, 257)
+    shape = (hz + 50) ** -rng.uniform(0, 1) * 10 ** (equaliser_db(rng, hz, 4) / 20)
+    white = fft.rfft(rng.standard_normal(4 * _FFT_SAMPLES, dtype=np.float32))
+    return np.resize(fft.irfft(white * _spread(shape, len(white))), count)
+
+
+def some_noise(rng: np.random.Generator, count: int, recordings: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """Noise of unit power: mostly from the recordings, if there are any."""
+    noise = coloured_noise(rng, count)
+    noise /= noise.std()
+    if recordings and rng.random() < 0.65:
+        recording = at_speed(recordings[rng.integers(len(recordings))], rng.uniform(0.8, 1.25))
+        recording = convolve(recording, random_reverberation(rng))
+        noise = 0.02 * noise + np.resize(np.roll(recording, rng.integers(len(recording))), count) / recording.std()
+    return noise
+
+
+def corrupt(rng: np.random.Generator, samples: np.ndarray, noises: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """Speech through a random room and microphone, with noise."""
+    response = random_reverberation(rng) if rng.random() < 0.8 else reverberation(rng, 0.1, 30)
+    heard = convolve(samples, response, equaliser_db(rng, np.linspace(0, 8000, 257), rng.uniform(0.5, 3.5)))
+    return heard + some_noise(rng, len(heard), noises) * np.float32(heard.std() * 10 ** (-rng.uniform(8, 30) / 20))
+
+
+def _spread(values: np.ndarray, count: int) -> np.ndarray:
+    return np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(values)), values).astype(np.float32)

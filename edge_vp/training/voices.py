@@ -1,0 +1,61 @@
+"""A folder of voices: one folder a person, with recordings at any depth."""
+
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.audio.files import audio_files, read_audio
+from edge_vp.errors import EnrollmentError
+from edge_vp.training.household import MOST_PEOPLE
+
+MOST_MINUTES = 30
+"""Of one person's recordings together."""
+LONGEST_NAME = 100
+_LITTER = ("__MACOSX", "@eaDir", "lost+found")
+
+
+def checked_name(text: str) -> str:
+    """A name as bundles hold it. It is also a folder name, so it cannot lead anywhere else."""
+    name = unicodedata.normalize("NFC", text).strip()
+    unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
+    if not 1 <= len(name) <= LONGEST_NAME or unprintable or "/" in name or name.startswith("."):
+        raise EnrollmentError(
+            f"{text!r} cannot be a name; use 1 to {LONGEST_NAME} printable characters, with no slash or leading dot"
+        )
+    return name
+
+
+def person_folders(voices: Path) -> dict[str, Path]:
+    try:
+        folders = sorted(p for p in voices.iterdir() if p.is_dir() and p.name[0] != "." and p.name not in _LITTER)
+    except OSError as error:
+        raise EnrollmentError(f"{voices}: {error.strerror}; give a folder that holds one folder a person") from error
+    if len(folders) > MOST_PEOPLE:
+        raise EnrollmentError(f"{voices}: {len(folders)} people are past the limit of {MOST_PEOPLE}; split them up")
+    named: dict[str, Path] = {}
+    for folder in folders:
+        if (twin := named.setdefault(checked_name(folder.name), folder)) != folder:
+            raise EnrollmentError(f"{twin} and {folder} spell the same name; merge or rename them")
+    return named
+
+
+def recordings_by_person(voices: Path) -> dict[str, list[Path]]:
+    people = {name: (folder, audio_files(folder)) for name, folder in person_folders(voices).items()}
+    if not people:
+        raise EnrollmentError(f"{voices}: holds no folders; make one for each person and put their recordings in it")
+    for folder, files in people.values():
+        if not files:
+            raise EnrollmentError(f"{folder}: holds no audio files; add recordings or remove the folder")
+    return {name: files for name, (_, files) in people.items()}
+
+
+def read_recordings(name: str, files: Sequence[Path]) -> list[np.ndarray]:
+    recordings, left = [], 60 * MOST_MINUTES * SAMPLE_RATE
+    for file in files:
+        recordings.append(read_audio(file, max_seconds=60 * MOST_MINUTES))
+        if (left := left - len(recordings[-1])) < 0:
+            raise EnrollmentError(f"{name} has more than {MOST_MINUTES} minutes of recordings; keep the best few")
+    return recordings
