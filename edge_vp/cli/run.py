@@ -57,9 +57,7 @@ def command(path: Path, watch: bool) -> None:
         printing = not config.mqtt and not (watch and sys.stdout.isatty())
         gc.freeze()  # a full collection over Numba's objects would take longer than the latency budget
         while not stopping.is_set():
-            events = daemon.step()
+            events = view.step() if view else daemon.step()
             if printing:
                 for event in events:
                     click.echo(msgspec.json.encode(event))
-            if view:
-                view.show(events)

@@ -12,16 +12,20 @@ from edge_vp.audio.microphone import Block
 HISTORY_S = 30
 # The speech detector needs some of the quiet before a stretch to find the noise floor.
 _LEAD_IN_S = 0.5
+# Longer than the pause that ends a stretch, after which a change of speaker may still be announced.
+_ATTENTION_S = 1.0
 
 
 class Listener:
     def __init__(self, recognizer: Recognizer) -> None:
         self.recognizer = recognizer
+        self._latest: Result | None = None
         self.restart()
 
     @property
     def idle(self) -> bool:
-        return not (self._waiting or self.stream.speaking or self.stream.open_since_s is not None)
+        """Whether no decision can come until someone starts to speak."""
+        return not self._waiting and self._quiet_s > _ATTENTION_S and self.stream.open_since_s is None
 
     def restart(self) -> None:
         """Forget everything heard, so that nothing is joined across a gap."""
@@ -31,6 +35,7 @@ class Listener:
         self._history: deque[tuple[int, Block]] = deque()
         self._position = 0
         self._decided_until_s = 0.0
+        self._quiet_s = 0.0
 
     def add(self, block: Block) -> float:
         """Queue a block. Returns the seconds of queued audio that were given up to make room."""
@@ -50,8 +55,9 @@ class Listener:
             while self._history[0][0] < self._position - HISTORY_S * SAMPLE_RATE:
                 self._history.popleft()
             for result in self.stream.push(block.samples):
-                self._decided_until_s = result.end_s
+                self._latest, self._decided_until_s = result, result.end_s
                 yield result, block
+            self._quiet_s = 0.0 if self.stream.speaking else self._quiet_s + block.seconds
         self._waiting_s = 0.0
 
     def switch(self, recognizer: Recognizer) -> None:
@@ -64,6 +70,11 @@ class Listener:
         self.recognizer = recognizer
         self.restart()
         self._waiting.extend(replay)
+
+    def standing(self) -> Result | None:
+        """For display: the scores of the undecided stretch once it has any, or else of the last decision."""
+        undecided = self.stream.open_since_s is not None and self.stream.peek()
+        return undecided if undecided and undecided.scores else self._latest
 
     def audio_of(self, result: Result) -> np.ndarray:
         """The samples behind a decision that was just made."""

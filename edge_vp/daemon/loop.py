@@ -27,8 +27,8 @@ from edge_vp.errors import AudioError
 
 # Waking up costs more than the work does. While nobody speaks, audio is taken in batches that are too short to
 # hold a whole stretch of speech, so no decision is delayed.
-IDLE_NAP_S = 0.25
-_IDLE_BATCH_BLOCKS = 10
+IDLE_NAP_S = 0.5
+_IDLE_BATCH_BLOCKS = 20
 _POLL_S = 0.05
 _MAX_BACKLOG_S = 2.0
 
@@ -65,9 +65,9 @@ class Daemon:
         """Why the node is offline."""
         return self.bundle.problem or self.audio.problem
 
-    def step(self) -> list[Message]:
+    def step(self, nap_s: float = IDLE_NAP_S) -> list[Message]:
         """Wait briefly for something to do, and do it. Returns the events that it gave."""
-        self._wait()
+        self._wait(min(nap_s, max(0.0, self._report_at - time.monotonic())))
         self.bundle.poll()
         events = self._hear()
         self.verifier.poll()
@@ -125,10 +125,10 @@ class Daemon:
     def _idle(self) -> bool:
         return self.listener.idle and not self.verifier.listening
 
-    def _wait(self) -> None:
+    def _wait(self, nap_s: float) -> None:
         napping = self._may_nap and self._idle()
         sources = (None if napping else self.audio.source, self.link and self.link.socket)
-        select.select([source for source in sources if source], [], [], IDLE_NAP_S if napping else _POLL_S)
+        select.select([source for source in sources if source], [], [], nap_s if napping else _POLL_S)
 
     def _hear(self) -> list[Message]:
         max_blocks = _IDLE_BATCH_BLOCKS if self._idle() else 1

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from edge_vp import Result
 from edge_vp.audio.microphone import Block
 from edge_vp.daemon.bundle_watch import BundleWatch
 from edge_vp.daemon.latency import Latencies
 from edge_vp.daemon.lockout import Lockout
 from edge_vp.daemon.requests import Malformed, Request, Transaction
 from edge_vp.daemon.settings import VerifySettings
+from edge_vp.recognition.stream import Verification
 
 # Sound spends up to this long in the card and its driver before it can be given a time.
 DRIVER_DELAY_S = 0.1
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Window:
     request: Request
-    check: Any
+    check: Verification
     opens_at: float
     closes_at: float
     audio_left_s: float
@@ -76,7 +76,7 @@ class Verifier:
         if window is None or block.captured_at < window.opens_at:
             return
         window.audio_left_s -= block.seconds
-        result: Result | None = window.check.push(block.samples)
+        result = window.check.push(block.samples)
         if result is None:
             return
         budget_ms = self._bundle.engine.budget_ms

@@ -13,10 +13,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from edge_vp import Result
 from edge_vp.daemon.loop import Daemon, Message
 
-_REFRESH_S = 0.2
+REFRESH_S = 0.1
 _CANDIDATES = 5
 _EVENTS = 8
 _METER_RANGE_DB = 80
@@ -30,19 +29,18 @@ class WatchView:
         self.live = Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=sys.stdout.isatty())
         self._daemon = daemon
         self._events: deque[Message] = deque(maxlen=_EVENTS)
-        self._standing: Result | None = None
         self._drawn_at = 0.0
 
-    def show(self, events: list[Message]) -> None:
+    def step(self) -> list[Message]:
+        """The daemon's step, with naps short enough for a lively meter."""
+        events = self._daemon.step(REFRESH_S)
         self._events.extendleft(events)
-        if events or time.monotonic() - self._drawn_at >= _REFRESH_S:
+        if events or time.monotonic() - self._drawn_at >= REFRESH_S:
             self._drawn_at = time.monotonic()
             self.live.update(self.render(), refresh=True)
+        return events
 
     def render(self) -> RenderableType:
-        standing = self._daemon.listener.stream.peek()
-        if standing.scores:
-            self._standing = standing
         return Group(
             Panel(self._input(), title=Text(self._daemon.config.node), title_align="left"),
             Panel(self._candidates(), title="Leading candidates", title_align="left"),
@@ -65,9 +63,10 @@ class WatchView:
         return table
 
     def _candidates(self) -> RenderableType:
-        if self._standing is None:
+        standing = self._daemon.listener.standing()
+        if not (standing and standing.scores):
             return Text("Say a sentence.", "dim")
-        scores, threshold = self._standing.scores, self._standing.threshold
+        scores, threshold = standing.scores, standing.threshold
         leaders = nlargest(_CANDIDATES, scores.items(), key=lambda entry: entry[1])
         full = max(leaders[0][1], 1.5 * threshold, 1e-6)
         rows = [(Text(name), score, "green" if score >= threshold else "yellow") for name, score in leaders]

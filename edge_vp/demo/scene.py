@@ -12,7 +12,7 @@ from edge_vp.audio.files import read_audio
 from edge_vp.audio.microphone import Block
 from edge_vp.demo import CLIPS
 
-_SCRIPT = ["visits/cori/1", "visits/john/3", "strangers/rms/1", "visits/lj/3"]
+_SCRIPT = ["visits/cori/3", "visits/john/2", "strangers/rms/2", "visits/lj/3"]
 _PAUSE_SAMPLES = 2 * SAMPLE_RATE
 _ROOM_NOISE = 10 ** (-60 / 20)
 

@@ -20,6 +20,7 @@ from tests.support.waiting import wait_until
 
 ROOM_NOISE = 10 ** (-60 / 20)
 _PIPE_BYTES = 1 << 20
+_FAST_BACKLOG_BYTES = 1 << 18
 _MAX_BACKLOG_BLOCKS = 25
 
 
@@ -81,6 +82,13 @@ class FifoMicrophone:
     def hush(self) -> None:
         self._speech.clear()
 
+    def hurry(self) -> None:
+        """Deliver what is queued faster than real time, and push it out of the FIFO with room noise."""
+        self._speech.extend(np.zeros((_FAST_BACKLOG_BYTES // self._block_bytes + 16, self._frames)))
+        self.fast = True
+        self.wait_until_said()
+        self.fast = False
+
     def wait_until_said(self, timeout_s: float = 120) -> None:
         wait_until(lambda: not self._speech, "the microphone to finish", timeout_s)
 
@@ -89,7 +97,7 @@ class FifoMicrophone:
         while self._running:
             if self.fast or self.stalled:
                 due = time.monotonic()
-            if self.stalled or (self.fast and self._backlog() + 16 * self._block_bytes > _PIPE_BYTES // 4):
+            if self.stalled or (self.fast and self._backlog() + 16 * self._block_bytes > _FAST_BACKLOG_BYTES):
                 time.sleep(0.002)
             elif self.fast:
                 self._write(16)

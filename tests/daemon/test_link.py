@@ -1,0 +1,155 @@
+"""The daemon's side of the broker connection, against real Mosquitto."""
+
+import json
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from edge_vp.daemon.connection import BrokerError, check_login
+from edge_vp.daemon.mqtt import Link
+from edge_vp.daemon.settings import Config, MqttSettings, TlsSettings
+from edge_vp.errors import ConfigError
+from tests.support.broker import Broker, Observer, write_passwords
+from tests.support.waiting import wait_until
+
+ACL = Path(__file__).parents[2] / "tools/mosquitto.acl"
+DISCOVERY = "homeassistant/device/edge-vp-front-door/config"
+
+
+def make_link(port: int, **settings) -> Link:
+    mqtt = MqttSettings(port=port, **settings)
+    return Link(Config(node="front-door", bundle=Path(), state_dir=Path(), mqtt=mqtt), mqtt)
+
+
+def poll_until(link: Link, condition) -> list[bytes]:
+    requests = []
+    wait_until(lambda: requests.extend(message.payload for message in link.poll()) or condition(), "the link")
+    return requests
+
+
+def round_trip(link: Link, observer: Observer) -> None:
+    """Afterwards the link is subscribed, and all that it sent before has arrived."""
+    poll_until(link, lambda: not link.problem)
+    since = time.monotonic()
+    link.retain("status", b"{}")
+    poll_until(link, lambda: observer.on("front-door/status", since))
+
+
+def test_after_an_outage_state_is_restored_and_events_are_not(tmp_path):
+    broker = Broker(tmp_path)
+    with closing(make_link(broker.port)) as link:
+        link.retain("availability", b"online")
+        for outage in (1, 2):
+            poll_until(link, lambda: link.problem and "unreachable" in link.problem)
+            link.send("event", {"speaker": "stale"})
+            with broker, Observer(broker.port) as observer:
+                round_trip(link, observer)
+                assert observer.on("/availability")[-1].payload == b"online"
+                assert observer.on(DISCOVERY)
+                assert not observer.on("/event")
+                assert link.dropped == outage
+
+
+def test_a_frozen_broker_is_noticed_and_left(tmp_path):
+    with Broker(tmp_path) as broker, Observer(broker.port) as observer, closing(make_link(broker.port)) as link:
+        link.retain("availability", b"online")
+        round_trip(link, observer)
+        broker.freeze()
+        link.send("event", {"speaker": "unconfirmed"})
+        poll_until(link, lambda: link.problem)
+        assert "does not answer" in link.problem
+        link.send("event", {"speaker": "stale"})
+        broker.thaw()
+        round_trip(link, observer)
+        assert link.dropped == 2
+        assert "stale" not in [message.json["speaker"] for message in observer.on("/event")]
+        assert observer.on("/availability")[-1].payload == b"online"
+
+
+def test_discovery_is_repeated_when_home_assistant_starts(tmp_path):
+    with Broker(tmp_path) as broker, Observer(broker.port) as observer, closing(make_link(broker.port)) as link:
+        round_trip(link, observer)
+        observer.publish("homeassistant/status", b"online")
+        assert not poll_until(link, lambda: len(observer.on(DISCOVERY)) == 2)
+        components = observer.on(DISCOVERY)[0].json["components"]
+    assert components["speaker"]["event_types"] == ["identified", "unknown"]
+    assert len({component["unique_id"] for component in components.values()}) == len(components)
+    assert "front-door" not in json.dumps([component.get("value_template") for component in components.values()])
+
+
+def test_a_wrong_password_is_named_but_not_shown(tmp_path, caplog):
+    passwords = write_passwords(tmp_path / "passwords", {"front-door": "right horse"})
+    secret = tmp_path / "secret"
+    with Broker(tmp_path, f"password_file {passwords}") as broker:
+        settings = MqttSettings(port=broker.port, username="front-door", password_file=secret)
+        with pytest.raises(ConfigError, match="secret: No such file"):
+            check_login(settings)
+        secret.write_text("wrong horse\n")
+        with closing(make_link(broker.port, username="front-door", password_file=secret)) as link:
+            poll_until(link, lambda: "refused the login" in link.problem)
+        assert "refused the login" in caplog.text
+        assert "horse" not in caplog.text
+        secret.write_text("right horse\r\n")
+        check_login(settings)
+
+
+def test_the_example_acl_lets_each_party_do_only_its_job(tmp_path):
+    passwords = write_passwords(
+        tmp_path / "passwords", dict.fromkeys(["front-door", "front-door-lock", "homeassistant"], "pw")
+    )
+    (tmp_path / "secret").write_text("pw")
+    with (
+        Broker(tmp_path, f"password_file {passwords}\nacl_file {ACL}") as broker,
+        Observer(broker.port, ("front-door-lock", "pw")) as lock,
+        Observer(broker.port, ("homeassistant", "pw")) as home,
+        closing(make_link(broker.port, username="front-door", password_file=tmp_path / "secret")) as link,
+    ):
+        round_trip(link, home)
+        for topic in ("request/verify", "response/verify", "event"):
+            home.publish(f"edge-vp/front-door/{topic}", b"forged")
+        home.publish("homeassistant/done", b"")
+        home.wait("homeassistant/done")
+        lock.publish("edge-vp/front-door/request/verify", b"genuine")
+        assert [message.payload for message in wait_until(link.poll, "the request")] == [b"genuine"]
+        link.send("response/verify", {"granted": False})
+        link.send("event", {"speaker": None})
+        assert lock.wait("response/verify").payload == b'{"granted":false}'
+        assert home.wait("/event").payload == b'{"speaker":null}'
+        assert home.on(DISCOVERY)
+
+
+def certificate(folder: Path, name: str, *options: str) -> None:
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+def test_tls_checks_the_broker_and_presents_a_client_certificate(tmp_path):
+    for authority in ("ca", "other"):
+        certificate(tmp_path, authority, "-addext", "keyUsage=keyCertSign")
+    issued = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    certificate(tmp_path, "broker", *issued, "-addext", "subjectAltName=IP:127.0.0.1")
+    certificate(tmp_path, "node", *issued)
+    server = f"cafile {tmp_path}/ca.pem\ncertfile {tmp_path}/broker.pem\nkeyfile {tmp_path}/broker.key\n"
+    trust = {"ca_file": tmp_path / "ca.pem"}
+    identity = {"certificate_file": tmp_path / "node.pem", "key_file": tmp_path / "node.key"}
+    with Broker(tmp_path, server + "require_certificate true\nuse_identity_as_username true") as broker:
+        with closing(make_link(broker.port, tls=TlsSettings(**trust, **identity))) as link:
+            poll_until(link, lambda: not link.problem)
+        for host, tls, message in [
+            ("127.0.0.1", TlsSettings(ca_file=tmp_path / "other.pem", **identity), "failed TLS"),
+            ("localhost", TlsSettings(**trust, **identity), "Hostname mismatch"),
+            ("127.0.0.1", TlsSettings(**trust), "mqtt.tls"),
+            ("127.0.0.1", None, "mqtt.tls"),
+        ]:
+            with pytest.raises(BrokerError, match=message):
+                check_login(MqttSettings(host=host, port=broker.port, tls=tls))
+
+
+def test_a_short_signing_key_is_refused(tmp_path):
+    (tmp_path / "key").write_text("secret\n")
+    with pytest.raises(ConfigError, match="needs 32 bytes"):
+        make_link(1, signing_key_file=tmp_path / "key")
