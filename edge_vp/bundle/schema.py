@@ -67,10 +67,8 @@ class Person(msgspec.Struct, frozen=True):
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """A person's score is (raw - offsets[person]) / scales[person]."""
+    """How strangers score in this household."""
 
-    offsets: np.ndarray
-    scales: np.ndarray
     speech_s: np.ndarray
     stranger_means: np.ndarray
     """Of scores, at each length in `speech_s`."""
@@ -92,7 +90,7 @@ class Bundle(msgspec.Struct, frozen=True):
     background: Background
     people: tuple[Person, ...]
     galleries: tuple[Gallery, ...]
-    """For each view, a row a person and then the rows of the cohort. Empty for the mixture method."""
+    """For each view, a row a person. Empty for the mixture method."""
     tree: VpTree
     calibration: Calibration
     rates: Rates

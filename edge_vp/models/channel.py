@@ -10,18 +10,30 @@ from edge_vp.models.quantised import Quantised
 
 
 class Probe(NamedTuple):
-    """A centred vector of unit length under the channel's metric."""
+    """A centred and scaled vector, with its parts along the channel's directions."""
 
     vector: np.ndarray
     loadings: np.ndarray
 
 
 class Channel(msgspec.Struct, frozen=True):
-    """The metric in which a . b loses the share `discounts[i]` of its part along the orthonormal `directions[i]`."""
+    """A cosine in which a . b loses the share `discounts[i]` of its part along the orthonormal `directions[i]`.
+
+    Each side is also divided by how widely it scores against voices in general, which does what Z- and T-norm do
+    without a cohort to score: that variance is |crowd . x|^2 + `crowd_rest`.
+    """
 
     mean: np.ndarray
     directions: Quantised
     discounts: np.ndarray
+    crowd: Quantised
+    crowd_rest: float
+    crowd_power: float
+
+    def whitened(self, centred: np.ndarray) -> np.ndarray:
+        """Rows in the space where the plain product is this channel's."""
+        directions = self.directions.floats()
+        return centred - (centred @ directions.T * (1 - np.sqrt(1 - self.discounts))) @ directions
 
     def probe(self, vector: np.ndarray) -> Probe:
         return self.normalise(vector - self.mean)
@@ -33,8 +45,10 @@ class Channel(msgspec.Struct, frozen=True):
 
     def normalise(self, centred: np.ndarray) -> Probe:
         loadings = self.directions.dot(centred) * np.sqrt(self.discounts)
-        whole = np.square(centred).sum()
-        scale = 1 / np.sqrt(max(whole - loadings @ loadings, 1e-3 * whole) + np.float32(1e-20))
+        whole = np.einsum("i,i", centred, centred)
+        length = max(whole - loadings @ loadings, 1e-3 * whole) + np.float32(1e-20)
+        common = self.crowd.dot(centred)
+        scale = 1 / (np.sqrt(length) * (common @ common / length + self.crowd_rest) ** (self.crowd_power / 2))
         return Probe(centred * scale, loadings * scale)
 
 
@@ -64,7 +78,7 @@ class Gallery(msgspec.Struct, frozen=True):
 
 
 def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / np.sqrt(np.square(vector).sum() + np.float32(1e-20))
+    return vector / np.sqrt(np.einsum("...i,...i", vector, vector) + np.float32(1e-20))[..., None]
 
 
 def class_means(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -82,9 +96,22 @@ def principal_axes(centred: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarr
     return rotation[:rank] @ basis.T, spreads[:rank] ** 2 / len(centred)
 
 
-def fit_channel(vectors: np.ndarray, speakers: np.ndarray, rank: int, softness: float) -> Channel:
-    """Whiten the spread within speakers, down to `softness` times its mean variance."""
-    within = vectors - class_means(vectors, speakers)[speakers]
-    axes, variances = principal_axes(within, rank)
-    floor = softness * np.einsum("ij,ij->i", within, within).mean() / within.shape[1]
-    return Channel(vectors.mean(axis=0), Quantised.of(axes), (variances / (variances + floor)).astype(np.float32))
+class ChannelRecipe(NamedTuple):
+    rank: int
+    softness: float
+    """The spread within speakers is whitened down to this many times its mean variance."""
+    crowd_rank: int = 1
+    crowd_power: float = 0.0
+
+
+def fit_channel(vectors: np.ndarray, speakers: np.ndarray, recipe: ChannelRecipe) -> Channel:
+    mean, centres = vectors.mean(axis=0), class_means(vectors, speakers)
+    within = vectors - centres[speakers]
+    axes, variances = principal_axes(within, recipe.rank)
+    floor = recipe.softness * np.einsum("ij,ij->i", within, within).mean() / within.shape[1]
+    discounts = (variances / (variances + floor)).astype(np.float32)
+    channel = Channel(mean, Quantised.of(axes), discounts, Quantised.of(axes[:0]), 1.0, 0.0)
+    axes, variances = principal_axes(unit(channel.whitened(centres - mean)), recipe.crowd_rank)
+    crowd = Quantised.of(channel.whitened(axes * np.sqrt(variances)[:, None]))
+    rest = max(float(1 - variances.sum()), 1e-3) / len(mean)
+    return msgspec.structs.replace(channel, crowd=crowd, crowd_rest=rest, crowd_power=recipe.crowd_power)

@@ -31,7 +31,7 @@ def fit_budget(judge: Judge, budget_ms: float) -> Effort:
         started = time.perf_counter()
         stream.push(noise[: round(_BLOCK_S * SAMPLE_RATE)])
         summary = evidence.summary()
-        judge.scores(summary, shortlist(judge.bundle, summary, effort))
+        judge.scores(summary, shortlist(judge.bundle, summary, effort), 0)
         return 1000 * (time.perf_counter() - started)
 
     efforts = _efforts(len(judge.names))

@@ -18,12 +18,12 @@ _LEAD = 0.5
 """How many standard deviations the winner must be ahead of another who also passes."""
 
 
-def tail(rate: float) -> float:
-    """How many standard deviations above their mean strangers' scores pass with at most this probability.
+def threshold_for(rate: float, people: int) -> float:
+    """The score that a stranger passes with at most this probability, against any of this many people.
 
     Some strangers simply sound like a member, so the tail is exponential, not Gaussian.
     """
-    return 0.55 + 0.55 * math.log(1 / rate)
+    return 0.55 + 0.55 * math.log(people / rate)
 
 
 class Judge:
@@ -34,21 +34,12 @@ class Judge:
         self.effort = Effort(len(self.names) if self.summariser.network else min(len(self.names), DEFAULT_PEOPLE))
         self._scorer = make_scorer(bundle.background, bundle.people, bundle.galleries)
 
-    def scores(self, summary: np.ndarray, people: np.ndarray) -> np.ndarray:
+    def scores(self, summary: np.ndarray, people: np.ndarray, speech_s: float) -> np.ndarray:
+        """In standard deviations above what a stranger scores here with as much speech."""
         calibration = self.bundle.calibration
-        return (self._scorer.scores(summary, people) - calibration.offsets[people]) / calibration.scales[people]
-
-    def strangers(self, speech_s: float) -> tuple[float, float]:
-        """The mean and standard deviation of strangers' scores on this much speech."""
-        calibration = self.bundle.calibration
-        return (
-            float(np.interp(speech_s, calibration.speech_s, calibration.stranger_means)),
-            float(np.interp(speech_s, calibration.speech_s, calibration.stranger_spreads)),
-        )
-
-    def threshold(self, speech_s: float, rate: float, people: int) -> float:
-        mean, spread = self.strangers(speech_s)
-        return mean + spread * tail(rate / people)
+        mean = np.interp(speech_s, calibration.speech_s, calibration.stranger_means)
+        spread = np.interp(speech_s, calibration.speech_s, calibration.stranger_spreads)
+        return (self._scorer.scores(summary, people) - mean) / spread
 
     def decide(
         self,
@@ -62,7 +53,7 @@ class Judge:
         """Judge at a false-accept rate. A `claim` tests that person alone; `also` is scored even if not shortlisted."""
         speech_s, fault = evidence.quality.speech_s, evidence.quality.fault()
         speech_ms, times = round(1000 * speech_s), (evidence.start_s, evidence.end_s)
-        threshold = self.threshold(speech_s, rate, len(self.names) if claim is None else 1)
+        threshold = threshold_for(rate, len(self.names) if claim is None else 1)
         if not evidence.quality.frames or (fault and not everyone):
             return Result(None, 0.0, fault or "no_speech", threshold, speech_ms, *times)
         summary = evidence.summary()
@@ -71,14 +62,14 @@ class Judge:
         for extra in (claim, also):
             if extra is not None and extra not in people:
                 people = np.append(people, extra)
-        scores = self.scores(summary, people)
+        scores = self.scores(summary, people, speech_s)
         # Even a claim is weighed against the household: a member must not pass as another.
         best = int(scores.argmax() if claim is None else np.flatnonzero(people == claim)[0])
         score, rival = float(scores[best]), float(np.delete(scores, best).max(initial=-np.inf))
         reason: Reason = "match"
         if fault or not score > threshold:
             reason = fault or "no_match"
-        elif rival > max(threshold, score - _LEAD * self.strangers(speech_s)[1]):
+        elif rival > max(threshold, score - _LEAD):
             reason = "ambiguous"
         by_name = dict(zip((self.names[person] for person in people), scores.tolist(), strict=True))
         speaker = self.names[people[best]] if reason == "match" else None

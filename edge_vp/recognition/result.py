@@ -13,10 +13,10 @@ class Result:
     speaker: str | None
     """The enrolled name, or None for unknown."""
     score: float
-    """The best person's score; 0 when there was nothing to score."""
+    """The best person's score, in standard deviations above a stranger's; 0 when there was nothing to score."""
     reason: Reason
     threshold: float = 0.0
-    """The score that this much speech had to pass."""
+    """The score that had to be passed."""
     speech_ms: int = 0
     start_s: float = 0.0
     end_s: float = 0.0

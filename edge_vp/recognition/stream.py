@@ -13,10 +13,10 @@ from edge_vp.recognition.result import Result
 
 STRETCH_PAUSE_S = 0.8
 VERIFY_PAUSE_S = 1.5
-_HOPELESS_AFTER_S = 3.0
-_HOPELESS_SPREADS = 1.0
-_GONE_AFTER_S = 2.0
-_GONE_SPREADS = 1.5
+_HOPELESS_MS, _HOPELESS_SCORE = 3000, 1.5
+"""With this much speech and no better score, listening on would not name anyone."""
+_GONE_MS, _GONE_SCORE = 2000, 1.5
+"""With this much speech and no better score, the person who was announced is not the one talking."""
 
 
 class Ear:
@@ -92,9 +92,7 @@ class Stream:
 
     def _follow(self, look: Look, frame: int = 0) -> list[Result]:
         result = look.result
-        hopeless = result.reason == "no_match" and self._below(
-            result, result.score, _HOPELESS_AFTER_S, _HOPELESS_SPREADS
-        )
+        hopeless = result.reason == "no_match" and result.speech_ms >= _HOPELESS_MS and result.score < _HOPELESS_SCORE
         if not (result.speaker or look.last or hopeless):
             return []
         is_news = self._is_news(result)
@@ -113,11 +111,7 @@ class Stream:
         if result.speaker or not previous:
             return result.speaker != previous
         # The unsure end of someone's own sentence is not a new speaker.
-        return previous in result.scores and self._below(result, result.scores[previous], _GONE_AFTER_S, _GONE_SPREADS)
-
-    def _below(self, result: Result, score: float, least_speech_s: float, spreads: float) -> bool:
-        mean, spread = self._judge.strangers(result.speech_ms / 1000)
-        return result.speech_ms >= 1000 * least_speech_s and score < mean + spreads * spread
+        return result.speech_ms >= _GONE_MS and result.scores.get(previous, _GONE_SCORE) < _GONE_SCORE
 
 
 class Verification:

@@ -11,7 +11,7 @@ from edge_vp.bundle.format import read
 from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod, View
 from edge_vp.errors import EnrollmentError
 from edge_vp.features.frontend import Frames, FrontEnd
-from edge_vp.models.channel import class_means, fit_channel, principal_axes, unit
+from edge_vp.models.channel import ChannelRecipe, class_means, fit_channel, principal_axes, unit
 from edge_vp.models.gmm import Gmm, fit_gmm
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training import profiles, rooms
@@ -19,9 +19,9 @@ from edge_vp.training.parallel import Progress, each, silently
 
 DATA = Path(__file__).parents[1] / "data"
 LEAST_SPEAKERS = 20
-_SPEEDS, _COPIES = (1, 0.9, 1.1), 6
+_SPEEDS, _COPIES = (1, 0.9, 1.1), 8
 _UBM_FRAMES = 400_000
-_MOST_PIECES = 9000
+_MOST_PIECES = 11_000
 
 
 @cache
@@ -63,9 +63,7 @@ def train_background(
     summariser = Summariser(Background(profile, credit, front_end, method))
 
     def summaries(index: int) -> list[np.ndarray]:
-        halves = [
-            half for f in versions(index) for half in np.array_split(np.arange(f.size), 2) for half in [f.take(half)]
-        ]
+        halves = [f.take(rows) for f in versions(index) for rows in np.array_split(np.arange(f.size), 2)]
         return [summariser(half) for half in halves if half.size >= 50]
 
     by_person = [
@@ -78,16 +76,14 @@ def train_background(
 
 def fit_views(method: VectorMethod, vectors: np.ndarray, speakers: np.ndarray) -> VectorMethod:
     *supervectors, voices = np.split(vectors, np.cumsum([ubm.means.size for ubm in method.ubms]), axis=1)
-    views = [
-        fit_view(part, speakers, profiles.SUPERVECTOR_RANK, profiles.SUPERVECTOR_SOFTNESS, 1.0) for part in supervectors
-    ]
-    views.append(fit_view(voices, speakers, profiles.VOICE_RANK, profiles.VOICE_SOFTNESS, profiles.VOICE_WEIGHT))
+    views = [fit_view(part, speakers, profiles.SUPERVECTOR_CHANNEL, 1.0) for part in supervectors]
+    views.append(fit_view(voices, speakers, profiles.VOICE_CHANNEL, profiles.VOICE_WEIGHT))
     return msgspec.structs.replace(method, views=tuple(views), index_axes=_index_axes(views[-1], voices, speakers))
 
 
-def fit_view(vectors: np.ndarray, speakers: np.ndarray, rank: int, softness: float, weight: float) -> View:
+def fit_view(vectors: np.ndarray, speakers: np.ndarray, recipe: ChannelRecipe, weight: float) -> View:
     """`weight` counts in standard deviations of the cosine between different speakers."""
-    channel = fit_channel(vectors, speakers, rank, softness)
+    channel = fit_channel(vectors, speakers, recipe)
     stride = max(1, len(vectors) // 400)
     who = speakers[::stride]
     return View(channel, weight / float(channel.cosines(vectors[::stride])[who[:, None] != who].std()))
@@ -95,10 +91,8 @@ def fit_view(vectors: np.ndarray, speakers: np.ndarray, rank: int, softness: flo
 
 def _index_axes(view: View, vectors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
     """The directions in which speakers differ most, once the channel is whitened."""
-    directions = view.channel.directions.floats()
-    whitening = np.eye(vectors.shape[1]) - directions.T * (1 - np.sqrt(1 - view.channel.discounts)) @ directions
-    centres = np.stack([unit(centre) for centre in (class_means(vectors, speakers) - view.channel.mean) @ whitening])
-    return (principal_axes(centres.astype(np.float32), profiles.INDEX_DIMENSIONS)[0] @ whitening).astype(np.float32)
+    centres = unit(view.channel.whitened(class_means(vectors, speakers) - view.channel.mean))
+    return view.channel.whitened(principal_axes(centres, profiles.INDEX_DIMENSIONS)[0])
 
 
 def _ubm(frames: np.ndarray, components: int) -> Gmm:

@@ -10,12 +10,13 @@ import numpy as np
 
 from edge_vp.bundle.format import read
 from edge_vp.bundle.schema import Room
-from edge_vp.features.frontend import Frames, FrontEnd
+from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import band_centres
 from edge_vp.simd import kernel
 from edge_vp.training.background import DATA
 from edge_vp.training.rooms import equaliser_db
 
+_MOST_ROOMS = 16
 _STEP = 0.4
 """Of the natural log of power: 1.7 dB."""
 _REVERBERATIONS = ((0.1, 0.0), (0.25, 0.3), (0.35, 0.7), (0.5, 1.2), (0.8, 2.5))
@@ -54,22 +55,35 @@ def describe_room(frames: Frames, hop_s: float) -> Room:
     return Room(_loud_shape(mel), _quiet_power(mel), _decay_db(mel, hop_s))
 
 
-class RoomSimulator:
-    def __init__(self, room: Room, front_end: FrontEnd, voices: Sequence[np.ndarray]) -> None:
-        self._room, self._hop_s = room, front_end.hop_s
-        sample, rng = [mel[:400] for mel in voices[:: max(1, len(voices) // 8)]], np.random.default_rng(0)
+class Rooms:
+    """Makes the cohort sound as if it had been recorded where a household enrolled."""
 
-        def mismatch(reverberation: tuple[float, float]) -> float:
-            self._reverberation = reverberation
-            return abs(_decay_db(np.concatenate([self(rng, mel) for mel in sample]), self._hop_s) - room.decay_db)
+    def __init__(self, rooms: Sequence[Room], voices: Sequence[np.ndarray], hop_s: float) -> None:
+        self._hop_s = hop_s
+        # What the members' spectra share is put down to the microphone and the room. With few members that includes
+        # some of their voices, which makes the cohort harder to tell from them and errs on the safe side.
+        shared = np.mean([room.speech for room in rooms], axis=0) - np.mean(
+            [_loud_shape(v) for v in voices[::3]], axis=0
+        )
+        self._colour = np.exp(_smooth(shared))
+        sample = [mel[:400] for mel in voices[:: max(1, len(voices) // 8)]]
+        rng = np.random.default_rng(0)
+        wet = [[reverberate(rng, mel, hop_s, *echo) for mel in sample] for echo in _REVERBERATIONS]
 
-        self._reverberation = min(_REVERBERATIONS, key=mismatch)
+        def echo_of(room: Room) -> tuple[float, float]:
+            decays = [_decay_db(np.concatenate([self._in(rng, room, mel) for mel in some]), hop_s) for some in wet]
+            return _REVERBERATIONS[np.abs(np.array(decays) - room.decay_db).argmin()]
 
-    def __call__(self, rng: np.random.Generator, mel: np.ndarray) -> np.ndarray:
-        """A voice as if it had been recorded with the member's microphone, echo and noise."""
-        wet = reverberate(rng, mel, self._hop_s, *self._reverberation)
-        wet *= np.exp(_smooth(self._room.speech - _loud_shape(wet)))
-        return wet + np.maximum(self._room.noise - _quiet_power(wet), 0) * flicker(rng, mel.shape)
+        self._rooms = [(room, echo_of(room)) for room in rooms[:: -(-len(rooms) // _MOST_ROOMS)]]
+
+    def hear(self, index: int, mel: np.ndarray) -> np.ndarray:
+        rng, (room, echo) = np.random.default_rng(index), self._rooms[index % len(self._rooms)]
+        return self._in(rng, room, reverberate(rng, mel, self._hop_s, *echo))
+
+    def _in(self, rng: np.random.Generator, room: Room, mel: np.ndarray) -> np.ndarray:
+        mel = mel * self._colour
+        mel *= np.exp(room.speech.mean() - _loud_shape(mel).mean())
+        return mel + np.maximum(room.noise - _quiet_power(mel), 0) * flicker(rng, mel.shape)
 
 
 def in_random_room(rng: np.random.Generator, mel: np.ndarray, hop_s: float) -> np.ndarray:
@@ -105,12 +119,9 @@ def _decay_db(mel: np.ndarray, hop_s: float) -> float:
 
 
 def _smooth(curve: np.ndarray) -> np.ndarray:
-    """The part of a spectrum that a microphone could explain; finer detail belongs to the voice."""
-    cosines = np.cos(np.pi * (np.arange(len(curve))[:, None] + 0.5) * np.arange(SMOOTH) / len(curve))
+    """The part of a spectrum that a microphone and a room could explain; finer detail is pitch."""
+    cosines = np.cos(np.pi * (np.arange(len(curve))[:, None] + 0.5) * np.arange(len(curve) * 3 // 8) / len(curve))
     return (cosines @ (curve @ cosines / np.square(cosines).sum(axis=0))).astype(np.float32)
-
-
-SMOOTH = 8
 
 
 @kernel()

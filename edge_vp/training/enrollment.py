@@ -24,9 +24,10 @@ from edge_vp.training.likeness import holds_two_voices
 LEAST_SPEECH_S = 6.0
 ADVISED_SPEECH_S = 25.0
 PIECE_S = 3.0
-_COPIES = 2
+_COPIES = 3
 _COPIES_SHARE = 0.35
 _LONGEST_COPY = 60 * SAMPLE_RATE
+_SHORTEST_COPY_FRAMES = 300
 _TRIALS = 3
 _FAULTS = {
     "no_speech": "does not sound like speech; record the person talking",
@@ -51,11 +52,6 @@ def pieces(spoken: Frames, hop_s: float, seconds: float = PIECE_S) -> list[Frame
 
 def piece_summaries(summariser: Summariser, spoken: Frames) -> list[np.ndarray]:
     return [summariser(piece) for piece in pieces(spoken, summariser.background.front_end.hop_s)]
-
-
-def gallery_rows(method: VectorMethod, vector: np.ndarray) -> tuple[Gallery, ...]:
-    parts = zip(method.views, split_views(method, vector), strict=True)
-    return tuple(Gallery.of(view.channel, part) for view, part in parts)
 
 
 def as_trial(summary: np.ndarray) -> np.ndarray:
@@ -85,12 +81,16 @@ def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray]) 
     # Copies through other rooms let the person be known somewhere else than where they enrolled.
     rng = np.random.default_rng(zlib.crc32(spoken.speech.tobytes()))
     samples = np.concatenate(recordings)[:_LONGEST_COPY]
-    copies = Frames.join(front_end.frames(rooms.corrupt(rng, samples)).spoken() for _ in range(_COPIES))
-    elsewhere = piece_summaries(summariser, copies) or summaries
-    vector = (1 - _COPIES_SHARE) * np.mean(summaries, axis=0) + _COPIES_SHARE * np.mean(elsewhere, axis=0)
+    copies = [front_end.frames(rooms.corrupt(rng, samples)).spoken() for _ in range(_COPIES)]
+    elsewhere = [summariser(copy) for copy in copies if copy.size > _SHORTEST_COPY_FRAMES]
+    vector = summariser(spoken)
+    if elsewhere:
+        vector = (1 - _COPIES_SHARE) * vector + _COPIES_SHARE * np.mean(elsewhere, axis=0)
     points = np.concatenate([points, *(index_points(method, summary) for summary in elsewhere)])
     codebook = train_codebook(points, profiles.CODEWORDS, profiles.CODEWORDS_KEPT)
-    return Member(Person(name, speech_s, room, codebook, trials), gallery_rows(method, vector), tuple(warnings))
+    parts = zip(method.views, split_views(method, vector), strict=True)
+    rows = tuple(Gallery.of(view.channel, part) for view, part in parts)
+    return Member(Person(name, speech_s, room, codebook, trials), rows, tuple(warnings))
 
 
 def _usable_speech_s(summariser: Summariser, name: str, spoken: Frames) -> float:

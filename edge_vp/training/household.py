@@ -11,7 +11,7 @@ from edge_vp.models.channel import Gallery
 from edge_vp.models.vptree import VpTree
 from edge_vp.recognition.scoring import make_scorer
 from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.calibration import calibrate, hear_cohort
+from edge_vp.training.calibration import calibrate
 from edge_vp.training.enrollment import Member
 from edge_vp.training.parallel import Progress, silently
 
@@ -33,12 +33,11 @@ def assemble(
     members = sorted(members, key=lambda member: member.person.name)
     people = [member.person for member in members]
     people[_PEOPLE_WITH_TRIALS:] = [msgspec.structs.replace(p, trials=()) for p in people[_PEOPLE_WITH_TRIALS:]]
-    cohort = hear_cohort(summariser, people, progress)
-    rows = [member.rows for member in members] + [voice.rows for voice in cohort]
-    galleries = tuple(Gallery.stack(view) for view in zip(*rows, strict=True))
+    galleries = tuple(Gallery.stack(view) for view in zip(*(member.rows for member in members), strict=True))
     owners = np.repeat(np.arange(len(people)), [len(person.codebook) for person in people])
     tree = VpTree.build(np.concatenate([person.codebook for person in people]), owners)
-    calibration = calibrate(make_scorer(summariser.background, people, galleries), people, cohort, strangers)
+    scorer = make_scorer(summariser.background, people, galleries)
+    calibration = calibrate(summariser, scorer, people, strangers, progress)
     return Bundle(summariser.background, tuple(people), galleries, tree, calibration, rates, tuple(strangers))
 
 

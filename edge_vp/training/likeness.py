@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_vp.bundle.schema import VectorMethod
-from edge_vp.recognition.judge import Judge
+from edge_vp.recognition.judge import Judge, threshold_for
 from edge_vp.recognition.scoring import split_views
 from edge_vp.recognition.shortlist import shortlist
 
+_TRIAL_S = 2.8
 _MOST_PIECES = 60
 _TWO_VOICES = 0.4
 """Pieces by two people are at most this alike, relative to pieces by either one."""
@@ -53,11 +54,11 @@ def split_ratio(method: VectorMethod, summaries: Sequence[np.ndarray]) -> float:
 def likenesses(judge: Judge) -> list[Likeness]:
     """For each person whose trial attempts are stored, who else they sound most like."""
     found = []
-    threshold = judge.threshold(3.0, judge.bundle.rates.event, len(judge.names))
+    threshold = threshold_for(judge.bundle.rates.event, len(judge.names))
     for index, person in enumerate(judge.bundle.people):
         trials = [trial.astype(np.float32) for trial in person.trials]
         others = np.setdiff1d(shortlist(judge.bundle, trials[0], judge.effort), index) if trials else np.empty(0)
         if len(others):
-            scores = np.mean([judge.scores(trial, others) for trial in trials], axis=0)
+            scores = np.mean([judge.scores(trial, others, _TRIAL_S) for trial in trials], axis=0)
             found.append(Likeness(person.name, judge.names[others[scores.argmax()]], float(scores.max()), threshold))
     return found

@@ -49,8 +49,6 @@ def with_network(background: Background, path: Path, progress: Progress) -> Back
 
     by_voice = [vectors for vectors in each(embed, range(len(voices)), "Network", progress) if len(vectors) > 1]
     speakers = np.repeat(np.arange(len(by_voice)), [len(vectors) for vectors in by_voice])
-    view = fit_view(
-        np.concatenate(by_voice), speakers, profiles.NETWORK_RANK, profiles.NETWORK_SOFTNESS, profiles.NETWORK_WEIGHT
-    )
+    view = fit_view(np.concatenate(by_voice), speakers, profiles.NETWORK_CHANNEL, profiles.NETWORK_WEIGHT)
     method = msgspec.structs.replace(method, views=(*method.views, view), network=np.frombuffer(model, np.uint8))
     return msgspec.structs.replace(background, method=method)

@@ -5,6 +5,7 @@ from edge_vp.features.encoder import Encoder
 from edge_vp.features.frontend import FrontEnd
 from edge_vp.features.spectrum import SpectrumSettings
 from edge_vp.features.speech import SpeechSettings
+from edge_vp.models.channel import ChannelRecipe
 
 PAPER_FRONT_END = FrontEnd(
     SpectrumSettings(window_ms=30, hop_ms=16, window="hamming", pre_emphasis=0.95, bands=24),
@@ -18,9 +19,9 @@ UBM_COMPONENTS = 256
 RELEVANCE = 2.0
 CODEWORDS = 6
 INDEX_DIMENSIONS = 48
-SUPERVECTOR_RANK, SUPERVECTOR_SOFTNESS = 80, 3.0
-VOICE_RANK, VOICE_SOFTNESS, VOICE_WEIGHT = 256, 0.3, 1.0
-NETWORK_RANK, NETWORK_SOFTNESS, NETWORK_WEIGHT = 128, 2.0, 8.0
+SUPERVECTOR_CHANNEL = ChannelRecipe(rank=96, softness=3.0, crowd_rank=96, crowd_power=0.7)
+VOICE_CHANNEL, VOICE_WEIGHT = ChannelRecipe(rank=256, softness=0.3), 1.0
+NETWORK_CHANNEL, NETWORK_WEIGHT = ChannelRecipe(rank=128, softness=2.0), 8.0
 
 
 def default_front_end(encoder: Encoder) -> FrontEnd:

@@ -33,6 +33,10 @@ def reverberation(rng: np.random.Generator, seconds: float, direct_db: float) ->
     tail[:16] = 0
     tail *= 10 ** (-direct_db / 20) / np.linalg.norm(tail)
     tail[0] = 1
+    # A wall or table beside the microphone combs the spectrum in the same way for everyone who speaks there.
+    for _ in range(rng.integers(3) if direct_db < 20 else 0):
+        delay = int(4 * 30 ** rng.random())
+        tail[delay:] += rng.uniform(0.15, 0.7) * tail[:-delay]
     return np.concatenate((np.zeros(_LEAD_SAMPLES), tail / np.linalg.norm(tail[:800]))).astype(np.float32)
 
 

@@ -1,0 +1,108 @@
+"""The kernels against plain NumPy. These need nothing but NumPy and Numba, so they also run under ARM emulation."""
+
+import numpy as np
+import pytest
+
+from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
+from edge_vp.models.codebook import train_codebook
+from edge_vp.models.dense import Dense
+from edge_vp.models.gmm import Gmm
+from edge_vp.models.quantised import Quantised
+from edge_vp.models.vptree import VpTree
+
+SEEDS = pytest.mark.parametrize("seed", range(12))
+
+
+@SEEDS
+def test_dense_is_a_convolution_for_any_shape(seed):
+    rng = np.random.default_rng(seed)
+    rows, inputs, outputs = seed, rng.integers(1, 40), rng.integers(1, 70)
+    taps = (0, *sorted(rng.integers(1, 9, seed % 3).tolist()))
+    weights = rng.normal(size=(len(taps), inputs, outputs)) * (rng.random((inputs, 1)) < 0.6)
+    bias, x = rng.normal(size=outputs), rng.normal(size=(rows + max(taps), inputs)).astype(np.float32)
+    expected = bias + sum(x[tap : tap + rows] @ part for tap, part in zip(taps, weights, strict=True))
+    found = Dense(weights.reshape(-1, outputs), bias, taps)(x)[:, :outputs]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@SEEDS
+def test_quantised_rows_multiply_like_their_floats(seed):
+    rng = np.random.default_rng(seed)
+    floats, vector = rng.normal(size=(9, 48)), rng.normal(size=48).astype(np.float32)
+    matrix, rows = Quantised.of(floats), rng.integers(9, size=seed)
+    np.testing.assert_allclose(matrix.floats(), floats, atol=0.02)
+    np.testing.assert_allclose(matrix.dot(vector, rows), matrix.floats()[rows] @ vector, atol=1e-4)
+
+
+@SEEDS
+def test_mixture_likelihoods_and_statistics(seed):
+    rng = np.random.default_rng(seed)
+    count, dimensions = rng.integers(1, 40), rng.integers(1, 25)
+    parts = (
+        rng.dirichlet(np.ones(count)),
+        rng.normal(size=(count, dimensions)),
+        rng.uniform(0.5, 2, (count, dimensions)),
+    )
+    gmm = Gmm(*(part.astype(np.float32) for part in parts))
+    x = (rng.normal(size=(50, dimensions)) * (1 + seed % 4)).astype(np.float32)
+    squares = (x[:, None] - gmm.means) ** 2 / gmm.variances + np.log(2 * np.pi * gmm.variances)
+    joint = np.log(gmm.weights) - 0.5 * squares.sum(axis=2, dtype=np.float64)
+    total = np.logaddexp.reduce(joint, axis=1)
+    np.testing.assert_allclose(gmm.log_likelihood(x), total, rtol=1e-4, atol=1e-3)
+    statistics = gmm.empty_statistics(dimensions)
+    gmm.accumulate(x, statistics, negligible=1e-7)
+    shares = np.exp(joint - total[:, None])
+    np.testing.assert_allclose(statistics.counts, shares.sum(axis=0), atol=5e-3)
+    np.testing.assert_allclose(statistics.sums[:, :dimensions], shares.T @ x, atol=2e-2)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_unbounded_search_equals_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    count, dimensions, neighbours = int(2 ** rng.uniform(0, 11.5)), rng.integers(1, 20), rng.integers(1, 12)
+    points = rng.normal(size=(count, dimensions))
+    if seed % 2:
+        points = points[rng.integers(1 + count // 20, size=count)].round()
+    queries = np.vstack((rng.normal(size=(10, dimensions)), points[:5]))
+    labels, distances = VpTree.build(points, np.arange(count)).search(queries, neighbours)
+    exact = ((queries[:, None] - points) ** 2).sum(axis=2)
+    for found, squares, row in zip(labels, distances, exact, strict=True):
+        squares, found = squares[found >= 0], found[found >= 0]
+        assert len(set(found)) == min(count, neighbours)
+        np.testing.assert_allclose(np.sort(squares), np.sort(row)[:neighbours], atol=1e-4)
+        np.testing.assert_allclose(squares, row[found], atol=1e-4)
+
+
+def test_bounded_search_finds_more_with_more_leaves():
+    rng = np.random.default_rng(0)
+    points, queries = rng.normal(size=(8000, 8)), rng.normal(size=(200, 8))
+    tree = VpTree.build(points, np.arange(len(points)))
+    exact = tree.search(queries, 1)[0]
+    one, eight, many = ((tree.search(queries, 1, leaves)[0] == exact).mean() for leaves in (1, 8, 32))
+    assert one < 0.6 < 0.85 < eight < many
+
+
+def test_codebook_drops_its_emptiest_codewords():
+    points = np.repeat(np.eye(4, dtype=np.float32), [40, 30, 20, 1], axis=0)
+    codebook = train_codebook(points + np.arange(91, dtype=np.float32)[:, None] * 1e-6, 4, keep=0.5)
+    assert len(codebook) == 2
+    assert codebook[:, 3].max() < 0.1
+
+
+def test_channel_discounts_what_varies_within_a_speaker():
+    rng = np.random.default_rng(0)
+    voices, room = rng.normal(size=(60, 64)), unit(rng.normal(size=64))
+
+    def heard(speakers):
+        count = len(speakers)
+        return (voices[speakers] + 30 * rng.normal(size=(count, 1)) * room + rng.normal(size=(count, 64)) / 2).astype(
+            "f4"
+        )
+
+    speakers = np.repeat(np.arange(40), 8)
+    channel = fit_channel(heard(speakers), speakers, ChannelRecipe(4, 0.1, crowd_rank=8, crowd_power=0.5))
+    new = np.arange(40, 60)
+    enrolled, attempts = heard(new), heard(new)
+    gallery = Gallery.stack([Gallery.of(channel, vector) for vector in enrolled])
+    assert [gallery.cosines(channel.probe(x), np.arange(20)).argmax() for x in attempts] == list(range(20))
+    assert ((unit(attempts) @ unit(enrolled).T).argmax(axis=1) == np.arange(20)).mean() < 0.7
