@@ -7,6 +7,7 @@ With no argument it prints the input devices as JSON. Given settings as JSON, it
 an error, and then blocks: each is the monotonic time of its delivery, as a double, and the interleaved samples.
 """
 
+import ctypes
 import json
 import os
 import struct
@@ -22,6 +23,7 @@ EXIT_OVERFLOW, EXIT_LOST = 10, 11
 RATES = (16000, 48000, 44100, 32000, 96000, 22050, 8000)
 # ALSA plugins accept any channel count and claim dozens; a count up to this one is the hardware's own.
 _MAX_HARDWARE_CHANNELS = 16
+_DRIVER_BLOCKS = 16
 
 Device = dict[str, Any]
 
@@ -61,6 +63,30 @@ def _accepts(audio: Any, device: Device, sample_format: int, rate: int, channels
         return False
 
 
+class _DeviceInfo(ctypes.Structure):
+    """The start of PortAudio's PaDeviceInfo."""
+
+    _fields_ = (
+        ("version", ctypes.c_int),
+        ("name", ctypes.c_char_p),
+        ("host_api", ctypes.c_int),
+        ("input_channels", ctypes.c_int),
+        ("output_channels", ctypes.c_int),
+        ("low_input_latency_s", ctypes.c_double),
+    )
+
+
+def _deepen_driver_buffer(extension: str, device: Device) -> None:
+    """Let the driver hold half a second, still delivered a block at a time.
+
+    PyAudio always asks for the device's lowest latency, which leaves two blocks: any pause of 64 ms would overflow.
+    """
+    portaudio = ctypes.CDLL(extension)
+    portaudio.Pa_GetDeviceInfo.restype = ctypes.POINTER(_DeviceInfo)
+    portaudio.Pa_GetDeviceInfo(device["index"]).contents.low_input_latency_s = (_DRIVER_BLOCKS - 1) * BLOCK_S
+    portaudio.PaAlsa_SetNumPeriods(_DRIVER_BLOCKS)
+
+
 def _exit_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
@@ -88,6 +114,7 @@ def main() -> None:
         device = choose_device(devices, settings["device"])
         rate, channels = choose_format(device, settings, partial(_accepts, audio, device, sample_format))
         frames = round(rate * BLOCK_S)
+        _deepen_driver_buffer(pyaudio._portaudio.__file__, device)
         stream = audio.open(
             rate, channels, sample_format, input=True, input_device_index=device["index"], frames_per_buffer=frames
         )
@@ -97,7 +124,8 @@ def main() -> None:
     except OSError as error:
         _say({"error": f"{device['name']!r} cannot be opened ({error.strerror}); stop the program that holds it"})
         return
-    _say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames})
+    buffer_s = stream.get_input_latency()
+    _say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames, "buffer_s": buffer_s})
     try:
         while True:
             samples = stream.read(frames)

@@ -57,6 +57,8 @@ class Format(NamedTuple):
     rate: int
     channels: int
     frames: int
+    buffer_s: float
+    """How long capture can pause before the driver overflows."""
 
 
 class Block(NamedTuple):

@@ -123,21 +123,23 @@ def test_audio_that_was_held_up_keeps_the_time_it_was_spoken(pulse):
     assert block.captured_at < resumed_at - 0.3
 
 
-OVERFLOWING_PYAUDIO = """
-paInt16, paInputOverflowed = 8, -9981
-class PyAudio:
-    def get_device_count(self): return 1
-    def get_device_info_by_index(self, index):
-        return {"name": "testmic", "index": 0, "maxInputChannels": 1, "defaultSampleRate": 16000}
-    def is_format_supported(self, *_): return True
-    def open(self, *_, **__): return self
-    def read(self, frames): raise OSError(paInputOverflowed, "Input overflowed")
+def test_the_driver_buffers_enough_to_ride_out_a_busy_machine(pulse):
+    with Microphone(MicrophoneSettings(device="pulsemic")) as microphone:
+        wait_until(microphone.read, "audio")
+    assert microphone.format.buffer_s > 0.4
+
+
+OVERFLOW = """
+import pyaudio
+def overflow(*_): raise OSError(pyaudio.paInputOverflowed, "Input overflowed")
+pyaudio.PyAudio.Stream.read = overflow
 """
 
 
-def test_an_overflow_is_reported(tmp_path, monkeypatch):
-    """Only a real card overflows, so this one fault comes from a stand-in for PyAudio."""
-    (tmp_path / "pyaudio.py").write_text(OVERFLOWING_PYAUDIO)
+def test_an_overflow_is_reported(device, tmp_path, monkeypatch):
+    """Only a real card overflows, so this one fault is planted in the capture process."""
+    device(tones([440], SAMPLE_RATE))
+    (tmp_path / "sitecustomize.py").write_text(OVERFLOW)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(AudioError, match="overflowed"):
         record()
