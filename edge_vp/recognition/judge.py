@@ -36,6 +36,8 @@ class Judge:
 
     def scores(self, summary: np.ndarray, people: np.ndarray, speech_s: float) -> np.ndarray:
         """In standard deviations above what a stranger scores here with as much speech."""
+        if not self.names:
+            return np.empty(0)
         calibration = self.bundle.calibration
         mean = np.interp(speech_s, calibration.speech_s, calibration.stranger_means)
         spread = np.interp(speech_s, calibration.speech_s, calibration.stranger_spreads)
@@ -53,6 +55,8 @@ class Judge:
         """Judge at a false-accept rate. A `claim` tests that person alone; `also` is scored even if not shortlisted."""
         speech_s, fault = evidence.quality.speech_s, evidence.quality.fault()
         speech_ms, times = round(1000 * speech_s), (evidence.start_s, evidence.end_s)
+        if not self.names:
+            return Result(None, 0.0, fault or "no_match", 0.0, speech_ms, *times)
         threshold = threshold_for(rate, len(self.names) if claim is None else 1)
         if not evidence.quality.frames or (fault and not everyone):
             return Result(None, 0.0, fault or "no_speech", threshold, speech_ms, *times)

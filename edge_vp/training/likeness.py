@@ -54,7 +54,7 @@ def split_ratio(method: VectorMethod, summaries: Sequence[np.ndarray]) -> float:
 def likenesses(judge: Judge) -> list[Likeness]:
     """For each person whose trial attempts are stored, who else they sound most like."""
     found = []
-    threshold = threshold_for(judge.bundle.rates.event, len(judge.names))
+    threshold = threshold_for(judge.bundle.rates.event, max(1, len(judge.names)))
     for index, person in enumerate(judge.bundle.people):
         trials = [trial.astype(np.float32) for trial in person.trials]
         others = np.setdiff1d(shortlist(judge.bundle, trials[0], judge.effort), index) if trials else np.empty(0)
