@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Any
 from edge_vp.errors import EdgeVpError
 
 if TYPE_CHECKING:
+    from edge_vp.diarization.meeting import Meeting
+    from edge_vp.diarization.motion import Camera
+    from edge_vp.diarization.pipeline import diarize
     from edge_vp.recognition.recognizer import Recognizer
     from edge_vp.recognition.result import Result
 
-__all__ = ["EdgeVpError", "Recognizer", "Result"]
+__all__ = ["Camera", "EdgeVpError", "Meeting", "Recognizer", "Result", "diarize"]
 
 # Imported on first use, so that `edge-vp --help` does not wait for Numba.
 _HOMES = {
+    "Camera": "diarization.motion",
+    "Meeting": "diarization.meeting",
+    "diarize": "diarization.pipeline",
     "Recognizer": "recognition.recognizer",
     "Result": "recognition.result",
 }

@@ -1,0 +1,120 @@
+"""The default method: too many clusters of pieces, merged until those left are different voices."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, ward
+from scipy.spatial.distance import squareform
+
+from edge_vp.diarization import NOBODY
+from edge_vp.diarization.description import CELL_FRAMES, Description
+from edge_vp.diarization.discriminant import piece_products, resegment, standardised
+from edge_vp.diarization.meeting import renumbered
+from edge_vp.diarization.viterbi import best_path
+
+PIECES_A_CLUSTER, MOST_CLUSTERS = 4, 40
+NETWORK_WEIGHT = 0.5
+LOCAL_WEIGHT = 0.0
+SWITCH_COST = 0.3
+"""In standard deviations of the likeness of two pieces."""
+ECHO_SHARE = 0.02
+DOUBT = 1.0
+DISTANCE_WEIGHT, SIZE_WEIGHT = 0.2, 0.09
+APART = 1.0
+APART_WITH_NETWORK = 1.0
+LARGE_CLUSTER = 40
+
+
+class Averages(NamedTuple):
+    """Mean likenesses. No piece is compared with itself, so they do not depend on how large a cluster is."""
+
+    of_pieces: np.ndarray
+    """(pieces, clusters)"""
+    of_clusters: np.ndarray
+    """(clusters, clusters)"""
+    spread: float
+    """Of single likenesses about these."""
+
+    @classmethod
+    def of(cls, likeness: np.ndarray, labels: np.ndarray) -> Self:
+        """`likeness` has a zero diagonal."""
+        members = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        sums, others = likeness @ members, members.sum(axis=0) - members
+        pairs = members.T @ others
+        of_clusters = members.T @ sums / np.maximum(pairs, 1)
+        variance = (np.vdot(likeness, likeness) - (pairs * of_clusters**2).sum()) / pairs.sum()
+        return cls(sums / np.maximum(others, 1), of_clusters, float(np.sqrt(max(variance, 0))))
+
+
+def label_speech(description: Description, speakers: int | None) -> np.ndarray:
+    """A label for each spoken frame."""
+    rows, times = np.flatnonzero(description.spoken), description.cell_times
+    if len(description.pieces) < 2:
+        return np.zeros(len(rows), int)
+    cells = standardised(description.cells)
+    labels = np.full(len(cells), NOBODY)
+    for piece, label in zip(description.pieces, _cluster(description, cells, speakers), strict=True):
+        labels[piece] = label
+    labels = resegment(cells, times, labels, keep_everyone=speakers is not None)
+    nearest_cell = np.searchsorted((times[:-1] + times[1:] + 1) * CELL_FRAMES / 2, rows, side="right")
+    return renumbered(labels[nearest_cell])
+
+
+def _cluster(description: Description, cells: np.ndarray, speakers: int | None) -> np.ndarray:
+    likeness, apart = description.likeness, APART
+    if description.network_likeness is not None:
+        likeness, apart = likeness + NETWORK_WEIGHT * description.network_likeness, APART_WITH_NETWORK
+    fewest = min(speakers or 1, len(likeness))
+    labels = _first_clusters(likeness, max(fewest, min(len(likeness) // PIECES_A_CLUSTER + 1, MOST_CLUSTERS)))
+    likeness, products = _without_echoes(likeness), piece_products(cells, description.pieces)
+    np.fill_diagonal(products, 0)
+    while True:
+        labels = _reassigned(likeness + LOCAL_WEIGHT * products, labels, fewest)
+        if labels.max() + 1 == fewest:
+            return labels
+        differences = _differences(likeness, products, labels)
+        one, other = np.unravel_index(differences.argmin(), differences.shape)
+        if differences[one, other] > apart and not speakers:
+            return labels
+        labels = renumbered(np.where(labels == other, one, labels))
+
+
+def _first_clusters(likeness: np.ndarray, count: int) -> np.ndarray:
+    lengths = np.diag(likeness)
+    distances = np.sqrt(np.maximum(lengths + lengths[:, None] - 2 * likeness, 0))
+    return cut_tree(ward(squareform(distances, checks=False)), count)[:, 0]
+
+
+def _without_echoes(likeness: np.ndarray) -> np.ndarray:
+    """Caps each piece's few best matches: the same words said again would otherwise pass for a voice of their own."""
+    ceilings = np.sort(likeness, axis=1)[:, max(-len(likeness), -2 - max(1, int(ECHO_SHARE * len(likeness))))]
+    capped = np.minimum(likeness, np.maximum(ceilings, ceilings[:, None]))
+    np.fill_diagonal(capped, 0)
+    return capped
+
+
+def _reassigned(likeness: np.ndarray, labels: np.ndarray, fewest: int) -> np.ndarray:
+    """Each piece goes to the nearest cluster, with some reluctance to differ from its neighbours in time."""
+    for _ in range(2):
+        averages = Averages.of(likeness, labels)
+        nearness = averages.of_pieces - np.diag(averages.of_clusters) / 2
+        nearness[:, np.bincount(labels) < 2] = -1e3
+        found = renumbered(best_path(nearness, switch_costs=SWITCH_COST * averages.spread))
+        if found.max() + 1 < fewest:
+            break
+        labels = found
+    return labels
+
+
+def _differences(likeness: np.ndarray, products: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(clusters, clusters) how sure it is that two clusters are two voices."""
+    sizes, voices, local = np.bincount(labels), Averages.of(likeness, labels), Averages.of(products, labels).of_clusters
+    # Pieces were grouped because they match, which makes small clusters look more distinct than they are.
+    across = voices.of_clusters + DOUBT * voices.spread * (1 / sizes + 1 / sizes[:, None])
+    within = np.sqrt(np.maximum(np.diag(voices.of_clusters), 0.01))
+    distances = np.diag(local) + np.diag(local)[:, None] - 2 * local
+    smaller = np.minimum(sizes, sizes[:, None])
+    differences = 1 - across / np.outer(within, within) + DISTANCE_WEIGHT * np.log(np.maximum(distances, 0.5))
+    differences += SIZE_WEIGHT * np.log(np.minimum(smaller, LARGE_CLUSTER))
+    np.fill_diagonal(differences, np.inf)
+    return differences

@@ -1,0 +1,122 @@
+"""What the default method keeps of a meeting's speech, at two scales.
+
+A cell is a tenth of a second, and serves to place the changes of speaker. A piece is about a second and a half, long
+enough for a voice vector, and serves to find who the speakers are.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_vp.bundle.schema import Background, VectorMethod
+from edge_vp.diarization.activity import Activity, phrases
+from edge_vp.features.frontend import Frames
+from edge_vp.features.spectrum import SILENT_POWER
+from edge_vp.models.channel import unit
+from edge_vp.models.network import Network
+from edge_vp.recognition.scoring import split_views
+from edge_vp.recognition.summaries import Summariser
+
+CELL_FRAMES = 10
+PIECE_CELLS, SHORTEST_PIECE_CELLS, PIECE_GAP_CELLS = 15, 5, 3
+MOST_PIECES = 1600
+"""Comparing pieces takes quadratic time, so a longer meeting keeps an even sample of them."""
+VOICE_WEIGHT = 0.6
+"""Of the encoder's view, beside 1 for each supervector."""
+_KEPT_TOGETHER = 4
+_QUIETEST_BAND = 1e-7
+
+
+class Piece(NamedTuple):
+    number: int
+    cells: np.ndarray
+    summary: np.ndarray
+    embedding: np.ndarray | None
+
+
+class Description(NamedTuple):
+    spoken: np.ndarray
+    """(frames,)"""
+    cell_times: np.ndarray
+    """(cells,) the place of each spoken cell, counted in cells from the start of the audio."""
+    cells: np.ndarray
+    """(cells, features) the encoder's voice branch and the log spectrum."""
+    pieces: list[np.ndarray]
+    """The rows of `cells` in each piece."""
+    likeness: np.ndarray
+    """(pieces, pieces) cosines between voice vectors."""
+    network_likeness: np.ndarray | None
+
+
+def describe(sections: Iterable[Frames], background: Background, network: Network | None) -> Description:
+    summariser = Summariser(background)
+    activity, cell_times, cells = [], [], []
+    pieces: list[Piece] = []
+    first_time = first_cell = count = 0
+    stride = 1
+
+    def sampled(number: int) -> bool:
+        return number // _KEPT_TOGETHER % stride == 0
+
+    for frames in sections:
+        activity.append(Activity.of(frames))
+        spoken = activity[-1].spoken()
+        whole = frames.size // CELL_FRAMES
+        times = np.flatnonzero(spoken[: whole * CELL_FRAMES].reshape(whole, CELL_FRAMES).mean(axis=1) >= 0.5)
+        cells.append(_cell_features(frames.take(_frame_rows(times)), background))
+        cell_times.append(first_time + times)
+        for piece_times in _cut_into_pieces(times):
+            if sampled(count):
+                heard = frames.take(_frame_rows(piece_times))
+                rows = first_cell + np.searchsorted(times, piece_times)
+                embedding = unit(network.embed(heard.mel)) if network else None
+                pieces.append(Piece(count, rows, summariser(heard), embedding))
+            count += 1
+        if len(pieces) > MOST_PIECES:
+            stride *= 2
+            pieces = [piece for piece in pieces if sampled(piece.number)]
+        first_time, first_cell = first_time + whole, first_cell + len(times)
+    embeddings = np.array([piece.embedding for piece in pieces])
+    return Description(
+        np.concatenate([part.spoken() for part in activity]),
+        np.concatenate(cell_times),
+        np.concatenate(cells),
+        [piece.cells for piece in pieces],
+        _likeness(pieces, background),
+        embeddings @ embeddings.T if network and pieces else None,
+    )
+
+
+def _frame_rows(cell_times: np.ndarray) -> np.ndarray:
+    return (cell_times[:, None] * CELL_FRAMES + np.arange(CELL_FRAMES)).ravel()
+
+
+def _cut_into_pieces(times: np.ndarray) -> Iterator[np.ndarray]:
+    for phrase in phrases(times, PIECE_GAP_CELLS):
+        if len(phrase) >= SHORTEST_PIECE_CELLS:
+            yield from np.array_split(phrase, max(1, round(len(phrase) / PIECE_CELLS)))
+
+
+def _cell_features(frames: Frames, background: Background) -> np.ndarray:
+    assert background.front_end.encoder
+    count = frames.size // CELL_FRAMES
+    voice = np.maximum(background.front_end.encoder.voice.dense(frames.hidden[::2]), 0)
+    spectrum = np.log(frames.mel + (_QUIETEST_BAND * frames.mel.sum(axis=1, keepdims=True) + SILENT_POWER))
+    parts = (
+        voice.reshape(count, CELL_FRAMES // 2, voice.shape[1]),
+        spectrum.reshape(count, CELL_FRAMES, spectrum.shape[1]),
+    )
+    return np.hstack([part.mean(axis=1) for part in parts], dtype=np.float16)
+
+
+def _likeness(pieces: list[Piece], background: Background) -> np.ndarray:
+    method = background.method
+    assert isinstance(method, VectorMethod)
+    weights = np.array([1] * len(method.ubms) + [VOICE_WEIGHT], np.float32)
+    likeness = np.zeros((len(pieces), len(pieces)), np.float32)
+    by_view = zip(*(split_views(method, piece.summary) for piece in pieces), strict=True)
+    for weight, view, vectors in zip(weights / weights.sum(), method.views, by_view, strict=False):
+        whitened = unit(view.channel.whitened(np.stack(vectors) - view.channel.mean))
+        likeness += weight * (whitened @ whitened.T)
+    return likeness

@@ -1,0 +1,72 @@
+"""What diarization finds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edge_vp.diarization import FRAME_S, NOBODY
+
+
+class Turn(NamedTuple):
+    start_s: float
+    end_s: float
+    speaker: str
+
+
+class Speaker(NamedTuple):
+    name: str
+    enrolled: bool = False
+    """The name is that of a person in the bundle."""
+    camera: str | None = None
+
+
+@dataclass(frozen=True)
+class Meeting:
+    duration_s: float
+    speakers: tuple[Speaker, ...]
+    """In the order in which they first speak."""
+    turns: tuple[Turn, ...]
+    """In order of time. They never overlap."""
+    initial_turns: tuple[Turn, ...] = ()
+    """The clusters from which a published method started."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def talk_time_s(self) -> dict[str, float]:
+        """By name, the longest first."""
+        seconds: dict[str, float] = defaultdict(float)
+        for turn in self.turns:
+            seconds[turn.speaker] += turn.end_s - turn.start_s
+        return {name: round(seconds[name], 2) for name in sorted(seconds, key=lambda name: -seconds[name])}
+
+    def as_dict(self) -> dict[str, Any]:
+        talk_time_s = self.talk_time_s
+        return {
+            "duration_s": self.duration_s,
+            "speakers": [{**speaker._asdict(), "talk_time_s": talk_time_s[speaker.name]} for speaker in self.speakers],
+            "turns": [turn._asdict() for turn in self.turns],
+            "warnings": list(self.warnings),
+        }
+
+
+def turns_of(labels: np.ndarray, names: Sequence[str]) -> tuple[Turn, ...]:
+    return tuple(
+        Turn(round(start * FRAME_S, 2), round(end * FRAME_S, 2), names[labels[start]])
+        for start, end in runs(labels).tolist()
+        if labels[start] != NOBODY
+    )
+
+
+def runs(values: np.ndarray) -> np.ndarray:
+    """(runs, 2) the start and end of each stretch of equal values."""
+    edges = np.unique(np.r_[0, np.flatnonzero(values[1:] != values[:-1]) + 1, len(values)])
+    return np.stack((edges[:-1], edges[1:]), axis=1)
+
+
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """Labels that count from 0 with no gaps, in order of first appearance."""
+    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[index]

@@ -1,0 +1,123 @@
+"""From a recording to a meeting's turns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_vp.diarization import METHODS, NOBODY, agglomeration, initialisation
+from edge_vp.diarization.activity import Activity, with_pauses
+from edge_vp.diarization.clustering import label_speech
+from edge_vp.diarization.description import describe
+from edge_vp.diarization.meeting import Meeting, renumbered, turns_of
+from edge_vp.diarization.motion import Camera, check_camera, read_motion
+from edge_vp.diarization.naming import identify_speakers, match_cameras, name_speakers
+from edge_vp.diarization.recording import Audio, Recording
+from edge_vp.errors import EdgeVpError
+from edge_vp.recognition.recognizer import Recognizer
+from edge_vp.recognition.result import Result
+from edge_vp.training.background import shipped_background
+from edge_vp.training.network import read_network
+from edge_vp.training.parallel import Progress, each, silently
+
+MAX_SPEAKERS = MAX_CAMERAS = 64
+
+
+def diarize(
+    audio: Audio,
+    sample_rate: int | None = None,
+    *,
+    speakers: int | None = None,
+    bundle: str | PathLike[str] | Recognizer | None = None,
+    network: str | PathLike[str] | None = None,
+    cameras: Sequence[Camera | str | PathLike[str]] = (),
+    method: str = "default",
+    progress: Progress = silently,
+) -> Meeting:
+    """Who spoke when in a file, or in samples of shape (n,) or (n, channels) at `sample_rate`."""
+    views = [camera if isinstance(camera, Camera) else Camera(camera) for camera in cameras]
+    _check_request(speakers, views, method, network is not None)
+    recording = Recording(audio, sample_rate)
+    recognizer = bundle if bundle is None or isinstance(bundle, Recognizer) else Recognizer.load(bundle)
+    model = read_network(Path(network))[1] if network else recognizer.judge.summariser.network if recognizer else None
+    background = shipped_background("default")
+    unknown_length: Any = None
+    sections = progress(recording.sections(background.front_end), "Listening", unknown_length)
+
+    if method == "default":
+        description = describe(sections, background, model)
+        spoken = description.spoken
+    else:
+        spoken = np.concatenate([Activity.of(frames).spoken() for frames in sections])
+    motions = each(lambda camera: read_motion(camera, len(spoken)), views, "Watching", progress)
+    warnings = [warning for motion in motions for warning in motion.warnings]
+    if not spoken.any():
+        return Meeting(recording.duration_s, (), (), warnings=tuple(warnings))
+    intensity = np.array([motion.intensity for motion in motions]).T
+
+    labels, initial = np.full((2, len(spoken)), NOBODY)
+    if method == "default":
+        labels[spoken] = label_speech(description, speakers)
+    else:
+        cepstra = np.concatenate([frames.cepstra for frames in recording.sections(agglomeration.FRONT_END)])[spoken]
+        initial[spoken] = _first_clusters(method, cepstra, intensity[spoken] if views else intensity, speakers)
+        labels[spoken] = agglomeration.agglomerate(cepstra, initial[spoken], speakers)
+
+    enrolled: list[str | None] = [None] * (labels.max() + 1)
+    if recognizer:
+        enrolled = _one_name_each(identify_speakers(recording, labels, recognizer.judge), labels, bool(speakers))
+    if speakers and len(enrolled) < speakers:
+        warnings.append(f"only {len(enrolled)} of the {speakers} speakers could be told apart")
+    labels = with_pauses(labels)
+    seen_by = {speaker: views[at].name for speaker, at in match_cameras(labels, intensity).items()} if views else {}
+    named = name_speakers(enrolled, [seen_by.get(speaker) for speaker in range(len(enrolled))])
+    return Meeting(
+        recording.duration_s,
+        named,
+        turns_of(labels, [speaker.name for speaker in named]),
+        turns_of(with_pauses(initial), [f"cluster_{number + 1}" for number in range(initial.max() + 1)]),
+        tuple(warnings),
+    )
+
+
+def _check_request(speakers: int | None, cameras: Sequence[Camera], method: str, has_network: bool) -> None:
+    if method not in METHODS:
+        raise EdgeVpError(f"{method!r} is not a method; choose one of {', '.join(METHODS)}")
+    if speakers is not None and speakers not in range(1, MAX_SPEAKERS + 1):
+        raise EdgeVpError(f"there cannot be {speakers} speakers; give 1 to {MAX_SPEAKERS}, or leave the number out")
+    if has_network and method != "default":
+        raise EdgeVpError(f"the {method} method takes no network; leave out --network or --method")
+    if method == "motion" and not cameras:
+        raise EdgeVpError("the motion method needs videos; give a --video for each participant")
+    if len(cameras) > MAX_CAMERAS:
+        raise EdgeVpError(f"{len(cameras)} videos are over the limit; give at most {MAX_CAMERAS}")
+    for name, uses in Counter(camera.name for camera in cameras).items():
+        if uses > 1:
+            raise EdgeVpError(f"{uses} videos are called {name}, and speakers take that name; rename them")
+    for camera in cameras:
+        check_camera(camera)
+
+
+def _first_clusters(method: str, cepstra: np.ndarray, intensity: np.ndarray, speakers: int | None) -> np.ndarray:
+    if method == "motion":
+        return initialisation.by_motion(intensity)
+    if method == "linear":
+        return initialisation.linear(len(cepstra), speakers)
+    return initialisation.improved_linear(cepstra, speakers)
+
+
+def _one_name_each(results: Sequence[Result], labels: np.ndarray, fixed_count: bool) -> list[str | None]:
+    """Speakers who pass as the same person become one, in `labels` too; if their number is fixed, the best is named."""
+    best: dict[str | None, int] = {}
+    for speaker in sorted(range(len(results)), key=lambda speaker: -results[speaker].score):
+        best.setdefault(results[speaker].speaker, speaker)
+    names = [result.speaker if best[result.speaker] == speaker else None for speaker, result in enumerate(results)]
+    if fixed_count:
+        return names
+    merged = np.array([best[result.speaker] if result.speaker else speaker for speaker, result in enumerate(results)])
+    spoken = labels != NOBODY
+    labels[spoken] = renumbered(merged)[labels[spoken]]
+    return [names[speaker] for speaker in dict.fromkeys(merged)]
