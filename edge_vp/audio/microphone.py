@@ -22,6 +22,8 @@ from edge_vp.errors import AudioError, ConfigError
 OPEN_TIMEOUT_S = 10.0
 STALL_S = 1.0
 _PIPE_BYTES = 1 << 20
+# A reader that is behind catches up cheaply, because work on a long block costs little more than on a short one.
+_MAX_JOINED_BLOCKS = 20
 # A sound card's clock is never this much slower than the system's.
 _SLOWEST_CLOCK = 1.02
 # PortAudio dithers a 32-bit device down to 16 bits, which turns its zeros into steps of this size.
@@ -68,7 +70,7 @@ class Block(NamedTuple):
     captured_at: float
     """When the first sample was spoken, allowing for audio that was held up on its way here."""
     delivered_at: float
-    """When the driver handed the samples over."""
+    """When the driver handed over the earliest of the samples."""
     blank: bool = False
     """Whether the device gave only zeros."""
 
@@ -126,7 +128,7 @@ class Microphone:
             if block := self.read():
                 yield block.samples
 
-    def read(self, max_blocks: int = 1) -> Block | None:
+    def read(self) -> Block | None:
         """What has arrived, joined into one block. Never waits."""
         if self.format is None:
             self._read_format()
@@ -134,7 +136,7 @@ class Microphone:
             return self._check_alive()
         size = self._record.itemsize
         try:
-            data = os.read(self.fileno(), max_blocks * size - len(self._unread))
+            data = os.read(self.fileno(), _MAX_JOINED_BLOCKS * size - len(self._unread))
         except BlockingIOError:
             return self._check_alive()
         if not data:

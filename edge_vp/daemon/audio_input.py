@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 class Source(Protocol):
     def fileno(self) -> int: ...
-    def read(self, max_blocks: int) -> Block | None: ...
+    def read(self) -> Block | None: ...
     def close(self) -> None: ...
 
 
@@ -61,9 +61,9 @@ class AudioInput:
     def caught_up(self) -> bool:
         return self.source is None or not select.select([self.source], [], [], 0)[0]
 
-    def read(self, max_blocks: int) -> Block | None:
+    def read(self) -> Block | None:
         try:
-            block = self._read(max_blocks)
+            block = self._read()
         except AudioError as error:
             self._fail(str(error))
             return None
@@ -92,11 +92,11 @@ class AudioInput:
             self.source.close()
         self.source, self.flowing = None, False
 
-    def _read(self, max_blocks: int) -> Block | None:
+    def _read(self) -> Block | None:
         if self.source is None and self._backoff.due():
             self.source = self._open_source()
             self._opened_at = time.monotonic()
-        return self.source.read(max_blocks) if self.source else None
+        return self.source.read() if self.source else None
 
     def _fail(self, cause: str) -> None:
         self._failure = cause

@@ -13,7 +13,7 @@ import msgspec
 from edge_vp import Result
 from edge_vp.audio.microphone import Block
 from edge_vp.daemon.audio_input import AudioInput, Source
-from edge_vp.daemon.bundle_watch import BundleWatch
+from edge_vp.daemon.bundle_watch import BundleWatch, return_freed_memory
 from edge_vp.daemon.latency import Latencies
 from edge_vp.daemon.listener import Listener
 from edge_vp.daemon.lockout import Lockout
@@ -28,7 +28,6 @@ from edge_vp.errors import AudioError
 # Waking up costs more than the work does. While nobody speaks, audio is taken in batches that are too short to
 # hold a whole stretch of speech, so no decision is delayed.
 IDLE_NAP_S = 0.5
-_IDLE_BATCH_BLOCKS = 20
 _POLL_S = 0.05
 _MAX_BACKLOG_S = 2.0
 
@@ -58,6 +57,7 @@ class Daemon:
         self._availability: bytes | None = None
         self._reported: tuple[Any, ...] = ()
         self._report_at = 0.0
+        return_freed_memory()
         self._notifier.notify("READY=1")
 
     @property
@@ -122,18 +122,14 @@ class Daemon:
             },
         }
 
-    def _idle(self) -> bool:
-        return self.listener.idle and not self.verifier.listening
-
     def _wait(self, nap_s: float) -> None:
-        napping = self._may_nap and self._idle()
+        napping = self._may_nap and self.listener.idle and not self.verifier.listening and self.audio.caught_up
         sources = (None if napping else self.audio.source, self.link and self.link.socket)
         select.select([source for source in sources if source], [], [], nap_s if napping else _POLL_S)
 
     def _hear(self) -> list[Message]:
-        max_blocks = _IDLE_BATCH_BLOCKS if self._idle() else 1
-        block = self.audio.read(max_blocks)
-        self._may_nap = block is not None and max_blocks > 1 and self.audio.caught_up
+        block = self.audio.read()
+        self._may_nap = block is not None
         if block or not self.audio.flowing:
             self._notifier.feed_watchdog()
         if block:
@@ -143,6 +139,7 @@ class Daemon:
             return []
         if self.listener.recognizer is not self.bundle.engine.recognizer:
             self.listener.switch(self.bundle.engine.recognizer)
+            return_freed_memory()
         return [event for decision in self.listener.decide() if (event := self._announce(*decision))]
 
     def _announce(self, result: Result, block: Block) -> Message | None:

@@ -1,11 +1,13 @@
 """Answering a lock's question: is the person speaking now a member, or the member they claim to be?"""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.microphone import Block
 from edge_vp.daemon.bundle_watch import BundleWatch
 from edge_vp.daemon.latency import Latencies
@@ -73,10 +75,12 @@ class Verifier:
     def hear(self, block: Block) -> None:
         self.poll()
         window = self._window
-        if window is None or block.captured_at < window.opens_at:
+        if window is None:
             return
-        window.audio_left_s -= block.seconds
-        result = window.check.push(block.samples)
+        too_early = max(0, math.ceil((window.opens_at - block.captured_at) * SAMPLE_RATE))
+        samples = block.samples[too_early:]
+        window.audio_left_s -= len(samples) / SAMPLE_RATE
+        result = window.check.push(samples)
         if result is None:
             return
         budget_ms = self._bundle.engine.budget_ms

@@ -48,7 +48,7 @@ class Scene:
     def fileno(self) -> int:
         return self._always_readable
 
-    def read(self, max_blocks: int) -> Block:
+    def read(self) -> Block:
         samples = self._samples[self._position : self._position + round(BLOCK_S * SAMPLE_RATE)]
         self._position += len(samples)
         started_at = time.monotonic()

@@ -48,7 +48,7 @@ class Rig:
     def close(self) -> None:
         pass
 
-    def read(self, max_blocks: int) -> Block | None:
+    def read(self) -> Block | None:
         item = self.queue.popleft() if self.queue else None
         if isinstance(item, AudioError):
             raise item

@@ -1,6 +1,5 @@
 import signal
 import time
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -35,9 +34,14 @@ def pulse(tmp_path, monkeypatch):
         yield server
 
 
-def record(blocks: int = 30, **settings) -> np.ndarray:
+def record(**settings) -> np.ndarray:
+    """The first second."""
+    heard = np.empty(0, np.float32)
     with Microphone(MicrophoneSettings(device="TEST", **settings)) as microphone:
-        return np.concatenate(list(islice(microphone.blocks(), blocks)))
+        blocks = microphone.blocks()
+        while len(heard) < SAMPLE_RATE:
+            heard = np.concatenate([heard, next(blocks)])
+    return heard[:SAMPLE_RATE]
 
 
 def tones(frequencies: list[int], rate: int, bits: int = 16) -> np.ndarray:
@@ -115,12 +119,13 @@ def test_audio_that_was_held_up_keeps_the_time_it_was_spoken(pulse):
     with Microphone(MicrophoneSettings(device="pulsemic")) as microphone:
         wait_until(microphone.read, "audio")
         microphone._process.send_signal(signal.SIGSTOP)
-        time.sleep(0.5)
+        time.sleep(0.4)
+        while microphone.read():
+            pass
         resumed_at = time.monotonic()
         microphone._process.send_signal(signal.SIGCONT)
-        while (block := wait_until(microphone.read, "audio")).delivered_at < resumed_at:
-            pass
-    assert block.captured_at < resumed_at - 0.3
+        block = wait_until(microphone.read, "audio")
+    assert block.captured_at < resumed_at - 0.3 < block.delivered_at
 
 
 def test_the_driver_buffers_enough_to_ride_out_a_busy_machine(pulse):

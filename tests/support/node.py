@@ -29,10 +29,10 @@ class Node:
     def __exit__(self, *_: object) -> None:
         self.kill()
 
-    def start(self, *options: str) -> None:
+    def start(self, *wrapper: str) -> None:
         self.config.write_text(yaml.safe_dump(self.settings))
         with self._output.open("a") as output, self._log.open("a") as log:
-            command = [*EDGE_VP, "run", "-c", str(self.config), *options]
+            command = [*wrapper, *EDGE_VP, "run", "-c", str(self.config)]
             self.process = subprocess.Popen(command, env=self.environment, stdout=output, stderr=log)
 
     def stop(self) -> int:

@@ -5,22 +5,20 @@ VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/
 
 import argparse
 import os
-import signal
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
-from edge_vp.training.builder import build
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
+from edge_vp.training.builder import build
 from tests.support.alsa import FifoMicrophone
 from tests.support.node import cpu_s, memory_mb
 from tests.support.site import Site, running_site
@@ -30,7 +28,6 @@ PEOPLE = 100
 STARTS = 5
 IDLE_S = 60
 SPEECH_S = 180
-THROTTLE_PERIOD_S = 0.01
 DEFAULTS = {"latency_budget_ms": 50, "event_expiry_s": 5, "status_interval_s": 10}
 
 
@@ -47,9 +44,9 @@ def bundle_of_a_hundred(voices: Path, work: Path) -> Path:
 
 
 @contextmanager
-def other_cores_busy() -> Iterator[None]:
-    count = max(1, len(os.sched_getaffinity(0)) - 1)
-    loads = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+def busy(cores: Iterable[int]) -> Iterator[None]:
+    spin = [sys.executable, "-c", "while True: pass"]
+    loads = [subprocess.Popen(["taskset", "--cpu-list", str(core), *spin]) for core in cores]
     try:
         yield
     finally:
@@ -59,32 +56,18 @@ def other_cores_busy() -> Iterator[None]:
 
 
 @contextmanager
-def a_tenth_of_a_core(site: Site) -> Iterator[None]:
-    """Lets the daemon run for 1 ms in every 10. The start-up timing, which chose the effort, was not throttled."""
-    done = threading.Event()
-
-    def throttle() -> None:
-        while not done.is_set():
-            resumed_at = time.monotonic()
-            site.node.process.send_signal(signal.SIGCONT)
-            time.sleep(THROTTLE_PERIOD_S / 10)
-            site.node.process.send_signal(signal.SIGSTOP)
-            time.sleep(9 * (time.monotonic() - resumed_at))
-        site.node.process.send_signal(signal.SIGCONT)
-
-    thread = threading.Thread(target=throttle)
-    thread.start()
-    try:
+def a_tenth_of_a_core(site: Site, core: int) -> Iterator[None]:
+    """At niceness 10, beside a busy loop on the same core, the scheduler's share is a tenth. Start-up is included."""
+    with busy([core]):
+        restart(site, "taskset", "--cpu-list", str(core), "nice", "--adjustment=10")
         yield
-    finally:
-        done.set()
-        thread.join()
 
 
-def start_time_s(site: Site) -> float:
+def restart(site: Site, *wrapper: str) -> float:
+    """Returns the seconds from start to `online`."""
     site.node.stop()
     started_at = time.monotonic()
-    site.node.start()
+    site.node.start(*wrapper)
     return site.wait_for("online", started_at) - started_at
 
 
@@ -106,26 +89,23 @@ def latency_row(site: Site, label: str, condition: AbstractContextManager, clips
                 queued_s += len(speech) / SAMPLE_RATE
         cpu = cpu_percent(site, queued_s)
     latencies = np.array([message.json["latency_ms"] for message in site.observer.on("/event", since)])
+    dropped_ms = site.status()["dropped_audio_ms"]
     figures = " | ".join(f"{value:.2f}" for value in np.percentile(latencies, [50, 99, 100]))
-    return f"| {label} | {len(latencies)} | {figures} | {(latencies > DEFAULTS['latency_budget_ms']).sum()} | {cpu} |"
+    overruns = (latencies > DEFAULTS["latency_budget_ms"]).sum()
+    return f"| {label} | {len(latencies)} | {figures} | {overruns} | {dropped_ms} | {cpu} |"
 
 
-def run(voices: Path, work: Path, speech_s: float = SPEECH_S) -> str:
+def run(voices: Path, work: Path, network: Path | None = None, *, speech_s: float = SPEECH_S) -> str:
+    """Measures the default profile, so `network` is not used."""
     folder = Path(tempfile.mkdtemp(dir=work)).resolve()
     bundle = bundle_of_a_hundred(voices, folder)
     clips = audio_files(voices / "clean/visits")
     np.random.default_rng(0).shuffle(clips)
     audio = {"device": "testmic", "rate": 48000, "channels": 2}
     with running_site(folder, bundle, FifoMicrophone(folder, 48000, 2), audio=audio, **DEFAULTS) as site:
-        starts = [start_time_s(site) for _ in range(STARTS)]
+        starts = [restart(site) for _ in range(STARTS)]
         time.sleep(2)
         idle = cpu_percent(site, IDLE_S)
-        conditions = {
-            "quiet machine": nullcontext(),
-            "other cores busy": other_cores_busy(),
-            "a tenth of a core": a_tenth_of_a_core(site),
-        }
-        rows = [latency_row(site, label, condition, clips, speech_s) for label, condition in conditions.items()]
         status = site.status()
         daemon, (capture,) = site.node.process.pid, site.node.capture_pids
         costs = {
@@ -135,14 +115,20 @@ def run(voices: Path, work: Path, speech_s: float = SPEECH_S) -> str:
             "resident memory, capture process": f"{memory_mb(capture):.0f} MB "
             f"({memory_mb(capture, 'Anonymous'):.0f} MB besides shared libraries)",
             "people scored at the chosen effort": status["effort"]["people"],
-            "audio dropped": f"{status['dropped_audio_ms']} ms",
         }
+        cores = sorted(os.sched_getaffinity(0))
+        conditions = {
+            "quiet machine": nullcontext(),
+            "other cores busy": busy(cores[1:]),
+            "a tenth of a core": a_tenth_of_a_core(site, cores[0]),
+        }
+        rows = [latency_row(site, label, condition, clips, speech_s) for label, condition in conditions.items()]
     return "\n".join(
         [
             f"| daemon, {status['people']} people, 48 kHz stereo | measured |\n|---|---|",
             *(f"| {name} | {value} |" for name, value in costs.items()),
             "\n| deciding block delivered to event handed to MQTT | events | p50, ms | p99, ms | max, ms "
-            "| overruns | share of a core |\n|---|---|---|---|---|---|---|",
+            "| overruns | audio dropped, ms | share of a core |\n|---|---|---|---|---|---|---|---|",
             *rows,
         ]
     )
@@ -154,7 +140,7 @@ def main() -> None:
     parser.add_argument("--speech-s", type=float, default=SPEECH_S, help="real-time speech for each latency row")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        print(run(options.voices, Path(work), options.speech_s))
+        print(run(options.voices, Path(work), speech_s=options.speech_s))
 
 
 if __name__ == "__main__":
