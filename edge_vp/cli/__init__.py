@@ -30,3 +30,6 @@ def main() -> None:
     """Tell who is speaking."""
     # Work is spread over cores a person at a time; BLAS threads on top of that would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from edge_vp.daemon.kernel_cache import ensure_writable_cache
+
+    ensure_writable_cache()

@@ -1,6 +1,6 @@
 """What the commands print in the same way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -17,3 +17,19 @@ def progress_bar(results: Iterable[Any], description: str, total: int) -> Iterab
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         click.echo(f"Warning: {message}", err=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """After a blank line, unless there are no rows. A heading that starts with > aligns its column to the right."""
+    from rich.cells import cell_len
+
+    lines = [[heading.removeprefix(">") for heading in headings], *rows]
+    if len(lines) == 1:
+        return
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def padded(heading: str, width: int, cell: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return gap + cell if heading.startswith(">") else cell + gap
+
+    click.echo("".join("\n" + "  ".join(map(padded, headings, widths, line)).rstrip() for line in lines))

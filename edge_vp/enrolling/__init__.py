@@ -1,0 +1,1 @@
+"""Changing one person in a bundle, and keeping the voices folder in step with it."""

@@ -1,0 +1,49 @@
+"""Signs that an enrollment would put someone else's voice under a name. The owner can overrule them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.bundle.schema import VectorMethod
+from edge_vp.enrolling.advice import REMEDIES
+from edge_vp.errors import EnrollmentError
+from edge_vp.features.frontend import Frames
+from edge_vp.recognition.recognizer import Recognizer
+from edge_vp.recognition.summaries import Summariser
+from edge_vp.training.enrollment import piece_summaries
+from edge_vp.training.likeness import holds_two_voices
+
+_LEAST_OWN_SCORE = 2.0
+"""Well below the threshold, since the speech most worth adding is speech that was missed."""
+
+
+class Doubt(EnrollmentError):
+    def __init__(self, finding: str) -> None:
+        super().__init__(f"{finding}; nothing was changed, and if you are sure, use --force")
+        self.finding = finding
+
+
+def check_name(name: str, names: Sequence[str]) -> None:
+    """One voice under two names is named as neither, and stays in when one of them is removed."""
+    twins = [other for other in names if other.casefold() == name.casefold()]
+    if twins and name not in twins:
+        raise Doubt(f"{name} differs only in case from {twins[0]}, who is enrolled")
+
+
+def check_recording(recognizer: Recognizer, name: str, label: str, samples: np.ndarray) -> None:
+    result = recognizer.identify(samples, SAMPLE_RATE, all_scores=True)
+    if result.reason not in ("match", "no_match", "ambiguous"):
+        raise Doubt(f"{label} cannot be compared with {name} ({result.reason}: {REMEDIES[result.reason]})")
+    if result.speaker not in (None, name):
+        raise Doubt(f"{label} sounds like {result.speaker}, who would then pass as {name}")
+    if result.scores[name] < _LEAST_OWN_SCORE:
+        raise Doubt(f"{label} does not sound like {name}, and whoever speaks in it would pass as them")
+
+
+def check_one_voice(summariser: Summariser, name: str, recordings: Sequence[np.ndarray]) -> None:
+    front_end, method = summariser.background.front_end, summariser.background.method
+    if isinstance(method, VectorMethod):
+        spoken = Frames.join(front_end.frames(samples).spoken() for samples in recordings)
+        if holds_two_voices(method, piece_summaries(summariser, spoken)):
+            raise Doubt(f"the recordings of {name} seem to hold two people, and both would pass")

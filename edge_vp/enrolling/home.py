@@ -1,0 +1,79 @@
+"""A bundle and the folder of recordings from which it can be rebuilt."""
+
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_vp.bundle.format import check_destination, read, write
+from edge_vp.bundle.schema import Background, Bundle, Calibration, Rates
+from edge_vp.enrolling.advice import some_of
+from edge_vp.errors import EnrollmentError
+from edge_vp.models.vptree import VpTree
+from edge_vp.training.background import shipped_background
+from edge_vp.training.voices import person_folders
+
+
+class Home(NamedTuple):
+    bundle: Path
+    voices: Path
+
+    def load(self) -> Bundle:
+        return read(self.bundle, Bundle)[0]
+
+    def load_or_start(self) -> Bundle:
+        return self.load() if os.path.lexists(self.bundle) else vacant(shipped_background("default"), Rates(), ())
+
+    def save(self, bundle: Bundle) -> None:
+        is_new = not self.bundle.exists()
+        write(self.bundle, bundle)
+        if is_new and os.geteuid() == 0:  # under sudo, the service whose folder this is must be able to read it
+            folder = self.bundle.resolve().parent.stat()
+            os.chown(self.bundle, folder.st_uid, folder.st_gid)
+
+    def inode(self) -> int | None:
+        """Changes with every save."""
+        return self.bundle.stat().st_ino if self.bundle.exists() else None
+
+    def folders(self) -> dict[str, Path]:
+        return person_folders(self.voices) if os.path.lexists(self.voices) else {}
+
+    def unenrolled(self, bundle: Bundle) -> list[str]:
+        """A warning if a build would let in someone who is not in the bundle."""
+        try:
+            names = sorted(self.folders().keys() - {person.name for person in bundle.people})
+        except EnrollmentError as error:
+            return [str(error)]
+        note = f"{self.voices} also holds {some_of(names)}, whom a build would enroll; remove any who have left"
+        return [note] if names else []
+
+    def check_voices_writable(self) -> None:
+        nearest = next(folder for folder in (self.voices, *self.voices.absolute().parents) if os.path.lexists(folder))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise EnrollmentError(f"{self.voices}: recordings cannot be stored there; give a writable --voices folder")
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Take turns with other changes. The lock is on the folder, because the file itself is replaced."""
+        try:
+            check_destination(self.bundle)
+            with ExitStack() as stack:
+                folder = os.open(self.bundle.resolve().parent, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                yield
+        except OSError as error:
+            raise EnrollmentError(
+                f"{error.filename or self.voices}: {error.strerror}; check the path, its permissions and free space"
+            ) from error
+
+
+def vacant(background: Background, rates: Rates, strangers: Sequence[np.ndarray]) -> Bundle:
+    """A sound bundle that names nobody. Deleting the file would not do: a daemon then serves on with the old one."""
+    floats, integers = np.empty(0, np.float32), np.empty(0, np.int32)
+    tree = VpTree(floats, floats, integers, floats, integers)
+    return Bundle(background, (), (), tree, Calibration(floats, floats, floats), rates, tuple(strangers))

@@ -1,0 +1,39 @@
+"""What a bundle holds, as plain data."""
+
+from typing import Any
+
+from edge_vp.bundle.format import FORMAT_VERSION
+from edge_vp.enrolling.home import Home
+from edge_vp.recognition.judge import threshold_for
+from edge_vp.recognition.recognizer import Recognizer
+from edge_vp.training.likeness import likenesses
+
+
+def overview(home: Home) -> dict[str, Any]:
+    recognizer = Recognizer.load(home.bundle)
+    bundle = recognizer.judge.bundle
+    closest = {alike.name: alike for alike in likenesses(recognizer.judge)}
+    people = [
+        {
+            "name": person.name,
+            "speech_s": person.speech_s,
+            "closest": (alike := closest.get(person.name)) and alike.other,
+            "closest_score": alike and round(alike.score, 4),
+            "confusable": bool(alike and alike.confusable),
+        }
+        for person in bundle.people
+    ]
+    return {
+        "bundle": str(home.bundle),
+        "id": recognizer.bundle_id,
+        "bytes": home.bundle.stat().st_size,
+        "format_version": FORMAT_VERSION,
+        "profile": bundle.background.profile,
+        "network": recognizer.has_network,
+        "credit": bundle.background.credit,
+        "false_accept_rates": {"event": bundle.rates.event, "verify": bundle.rates.verify},
+        "threshold": round(threshold_for(bundle.rates.event, len(people)), 4) if people else None,
+        "stranger_attempts": len(bundle.strangers),
+        "people": people,
+        "warnings": home.unenrolled(bundle),
+    }
