@@ -1,0 +1,1 @@
+"""Checking a device, with a fix for whatever is wrong."""

@@ -1,0 +1,58 @@
+"""The bundle, the voices folder and the broker."""
+
+import pwd
+import stat
+from pathlib import Path
+
+from edge_vp.bundle.schema import Bundle
+from edge_vp.daemon.connection import check_login
+from edge_vp.daemon.settings import MqttSettings
+from edge_vp.daemon.signing import read_key
+from edge_vp.doctor.finding import Finding
+from edge_vp.enrolling.home import Home
+from edge_vp.errors import EdgeVpError
+from edge_vp.recognition.recognizer import Recognizer
+from edge_vp.training.builder import warnings
+
+_SERVICE_USER, _SERVICE_FOLDER = "edge-vp", Path("/var/lib/edge-vp")
+
+
+def check_bundle(path: Path, recognizer: Recognizer) -> Finding:
+    status, count = path.stat(), len(recognizer.names)
+    detail = f"{path} ({recognizer.bundle_id}) holds {count} {'person' if count == 1 else 'people'}"
+    service = next((user for user in pwd.getpwall() if user.pw_name == _SERVICE_USER), None)
+    if service and path.is_relative_to(_SERVICE_FOLDER) and status.st_uid != service.pw_uid:
+        return Finding("bundle", "failed", f"{detail}, but is not the service's", f"sudo chown edge-vp: {path}")
+    if status.st_mode & (stat.S_IWGRP | stat.S_IRWXO):
+        return Finding("bundle", "warning", f"{detail}, and is open to other users", f"chmod 600 {path}")
+    if not count:
+        return Finding("bundle", "warning", detail, "add someone with `edge-vp enroll NAME`")
+    if alike := warnings(recognizer.judge.bundle, ()):
+        return Finding.of_error("bundle", alike[0], "warning")
+    return Finding("bundle", "ok", detail)
+
+
+def check_voices(home: Home, bundle: Bundle) -> Finding:
+    """Whether a build would give the same people."""
+    if extra := home.unenrolled(bundle):
+        return Finding.of_error("voices", extra[0], "warning")
+    folders = home.folders()
+    if missing := [person.name for person in bundle.people if person.name not in folders]:
+        detail = f"{home.voices} lacks {len(missing)} of the bundle's people, such as {missing[0]}"
+        fix = "copy their folders there, or give --voices, so that enroll and remove find their recordings"
+        return Finding("voices", "warning", detail, fix)
+    return Finding("voices", "ok", f"{home.voices} has a folder for each person, and no other")
+
+
+def check_broker(settings: MqttSettings | None) -> Finding:
+    if settings is None:
+        return Finding("broker", "skipped", "none is configured, so events go to standard output")
+    try:
+        if settings.signing_key_file:
+            read_key(settings.signing_key_file)
+        check_login(settings)
+    except EdgeVpError as error:
+        return Finding.of_error("broker", error)
+    host, port = settings.address
+    who = f"as {settings.username}" if settings.username else "without a user name"
+    return Finding("broker", "ok", f"logged in to {host}:{port} {who}" + ", over TLS" * bool(settings.tls))
