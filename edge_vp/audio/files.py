@@ -1,5 +1,6 @@
 """Audio files of any common format, decoded as a stream."""
 
+import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -13,7 +14,7 @@ from edge_vp.errors import AudioError
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".aif", ".aiff", ".caf"}
-    | {".webm", ".wma", ".amr", ".3gp"}
+    | {".aifc", ".w64", ".au", ".m4b", ".mov", ".mka", ".mkv", ".webm", ".wma", ".amr", ".3gp"}
 )
 MAX_FILE_BYTES = 16 << 30
 MAX_FILE_HOURS = 12
@@ -24,13 +25,19 @@ _CONTAINERS = "wav,w64,flac,mp3,ogg,mov,aac,aiff,caf,matroska,asf,amr,avi,au"
 
 def audio_files(folder: Path) -> list[Path]:
     """Every audio file at any depth under a folder, in a fixed order, leaving out hidden ones."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in AUDIO_SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+
+    def refuse(error: OSError) -> None:
+        raise AudioError(f"{error.filename}: {error.strerror}; give a folder that you can read") from error
+
+    files, visited = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:  # links can lead in a circle
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(file for file in files if file.suffix.lower() in AUDIO_SUFFIXES)
 
 
 def read_blocks(path: Path | str, *, max_seconds: float = 3600 * MAX_FILE_HOURS) -> Iterator[np.ndarray]:
