@@ -4,7 +4,8 @@ It is a process of its own because PortAudio freezes its device list, hangs when
 abort. Killing the process cures all three, and capture never waits for the recogniser's interpreter lock.
 
 With no argument it prints the input devices as JSON. Given settings as JSON, it prints one line, the chosen format or
-an error, and then blocks: each is the monotonic time of its delivery, as a double, and the interleaved samples.
+an error, and then blocks: each is two monotonic times as doubles, when its last sample was spoken and when the driver
+delivered it, and the interleaved samples. DOZE and WAKE on standard input say whether blocks may come in bursts.
 """
 
 import ctypes
@@ -20,10 +21,15 @@ from typing import Any
 
 BLOCK_S = 0.032
 EXIT_OVERFLOW, EXIT_LOST = 10, 11
+DOZE, WAKE = b"d", b"w"
 RATES = (16000, 48000, 44100, 32000, 96000, 22050, 8000)
 # ALSA plugins accept any channel count and claim dozens; a count up to this one is the hardware's own.
 _MAX_HARDWARE_CHANNELS = 16
-_DRIVER_BLOCKS = 16
+_DRIVER_BLOCKS = 32
+# Ends just after a block does, so that the read which follows the burst has to wait, and shows that it has caught up.
+_DOZE_S = 7.25 * BLOCK_S
+# A sound card's clock is never this much slower than the system's.
+_SLOWEST_CLOCK = 1.02
 
 Device = dict[str, Any]
 
@@ -77,7 +83,7 @@ class _DeviceInfo(ctypes.Structure):
 
 
 def _deepen_driver_buffer(extension: str, device: Device) -> None:
-    """Let the driver hold half a second, still delivered a block at a time.
+    """Let the driver hold a second, still delivered a block at a time.
 
     PyAudio always asks for the device's lowest latency, which leaves two blocks: any pause of 64 ms would overflow.
     """
@@ -87,9 +93,25 @@ def _deepen_driver_buffer(extension: str, device: Device) -> None:
     portaudio.PaAlsa_SetNumPeriods(_DRIVER_BLOCKS)
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _obey_parent(awake: threading.Event) -> None:
+    while order := os.read(sys.stdin.fileno(), 1):
+        (awake.clear if order == DOZE else awake.set)()
     os._exit(0)
+
+
+def _relay(stream: Any, frames: int, block_s: float, awake: threading.Event) -> None:
+    doze_s = min(_DOZE_S, stream.get_input_latency() / 4)
+    spoken_until = float("inf")
+    while True:
+        asked_at = time.monotonic()
+        samples = stream.read(frames)
+        now = time.monotonic()
+        # Audio that arrives late was not spoken late: it follows straight on from the block before.
+        spoken_until = min(now, spoken_until + block_s * _SLOWEST_CLOCK)
+        sys.stdout.buffer.write(struct.pack("dd", spoken_until, now) + samples)
+        sys.stdout.buffer.flush()
+        if now - asked_at > block_s / 2 and now - spoken_until < block_s:
+            awake.wait(doze_s)
 
 
 def _say(message: object) -> None:
@@ -99,7 +121,9 @@ def _say(message: object) -> None:
 def main() -> None:
     import pyaudio
 
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    awake = threading.Event()
+    awake.set()
+    threading.Thread(target=_obey_parent, args=[awake], daemon=True).start()
     audio = pyaudio.PyAudio()
     devices = [audio.get_device_info_by_index(index) for index in range(audio.get_device_count())]
     devices = [device for device in devices if device["maxInputChannels"]]
@@ -127,10 +151,7 @@ def main() -> None:
     buffer_s = stream.get_input_latency()
     _say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames, "buffer_s": buffer_s})
     try:
-        while True:
-            samples = stream.read(frames)
-            sys.stdout.buffer.write(struct.pack("d", time.monotonic()) + samples)
-            sys.stdout.buffer.flush()
+        _relay(stream, frames, frames / rate, awake)
     except OSError as error:
         os._exit(EXIT_OVERFLOW if error.errno == pyaudio.paInputOverflowed else EXIT_LOST)
 

@@ -23,9 +23,7 @@ OPEN_TIMEOUT_S = 10.0
 STALL_S = 1.0
 _PIPE_BYTES = 1 << 20
 # A reader that is behind catches up cheaply, because work on a long block costs little more than on a short one.
-_MAX_JOINED_BLOCKS = 20
-# A sound card's clock is never this much slower than the system's.
-_SLOWEST_CLOCK = 1.02
+_MAX_JOINED_BLOCKS = 25
 # PortAudio dithers a 32-bit device down to 16 bits, which turns its zeros into steps of this size.
 _DITHER_STEPS = 1
 _EXIT_CAUSES = {
@@ -106,7 +104,7 @@ class Microphone:
             fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._unread = b""
         self._due_at = time.monotonic() + OPEN_TIMEOUT_S
-        self._captured_until = float("inf")
+        self._dozing = False
         self._in_resampler_s = 0.0
 
     def __enter__(self) -> Self:
@@ -120,6 +118,14 @@ class Microphone:
 
     def close(self) -> None:
         _stop_capture(self._process)
+
+    def doze(self, dozing: bool) -> None:
+        """Let audio come in bursts, up to a quarter of a second late, which saves most of the cost of capture."""
+        if dozing != self._dozing:
+            self._dozing = dozing
+            assert self._process.stdin
+            with suppress(BrokenPipeError):  # the next read reports why
+                self._process.stdin.write(capture.DOZE if dozing else capture.WAKE)
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Yield samples as they arrive."""
@@ -156,30 +162,28 @@ class Microphone:
             raise AudioError(answer["error"])
         self.format = Format(**answer)
         shape = (self.format.frames, self.format.channels)
-        self._record = np.dtype([("delivered_at", "f8"), ("samples", f"i{self._settings.sample_bits // 8}", shape)])
+        self._record = np.dtype([("times", "f8", 2), ("samples", f"i{self._settings.sample_bits // 8}", shape)])
         self._converter = Converter(self.format.rate)
         self._due_at = time.monotonic() + 3 * STALL_S
         os.set_blocking(self.fileno(), False)
 
     def _to_block(self, records: np.ndarray, opened: Format) -> Block:
         block_s = opened.frames / opened.rate
-        deliveries = records["delivered_at"].tolist()
-        for delivered_at in deliveries:
-            # Audio that arrives late was not spoken late: it follows straight on from the block before.
-            self._captured_until = min(delivered_at, self._captured_until + block_s * _SLOWEST_CLOCK)
-            if delivered_at - self._captured_until > STALL_S:
-                raise self._error("fell behind and may have lost audio; check its cable and this machine's load")
-        self._due_at = deliveries[-1] + STALL_S
+        times = records["times"].tolist()
+        if any(delivered_at - spoken_until > STALL_S for spoken_until, delivered_at in times):
+            raise self._error("fell behind and may have lost audio; check its cable and this machine's load")
+        (_, first_delivered_at), (spoken_until, last_delivered_at) = times[0], times[-1]
+        self._due_at = last_delivered_at + STALL_S
         raw = records["samples"].reshape(-1, opened.channels)
         # Stereo is mixed, as its microphone may be on either side. Arrays put their processed signal first.
         if self._settings.channel or opened.channels != 2:
             raw = raw[:, (self._settings.channel or 1) - 1]
         samples = self._converter.push(raw)
         self._in_resampler_s += len(records) * block_s
-        captured_at = self._captured_until - self._in_resampler_s
+        captured_at = spoken_until - self._in_resampler_s
         self._in_resampler_s -= len(samples) / SAMPLE_RATE
         blank = bool(raw.max() <= _DITHER_STEPS and raw.min() >= -_DITHER_STEPS)
-        return Block(samples, captured_at, deliveries[0], blank)
+        return Block(samples, captured_at, first_delivered_at, blank)
 
     def _check_alive(self) -> Block | None:
         if time.monotonic() > self._due_at:

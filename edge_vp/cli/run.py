@@ -21,7 +21,6 @@ def command(path: Path, watch: bool) -> None:
 
     Without an mqtt section, events go to standard output as JSON lines. SIGHUP reloads the bundle.
     """
-    import gc
     import signal
     import sys
     import threading
@@ -55,7 +54,6 @@ def command(path: Path, watch: bool) -> None:
             view = WatchView(daemon)
             stack.enter_context(view.live)
         printing = not config.mqtt and not (watch and sys.stdout.isatty())
-        gc.freeze()  # a full collection over Numba's objects would take longer than the latency budget
         while not stopping.is_set():
             events = view.step() if view else daemon.step()
             if printing:

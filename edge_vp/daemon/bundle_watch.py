@@ -1,6 +1,5 @@
 """The recogniser in service, replaced when its file is."""
 
-import ctypes
 import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,11 +34,6 @@ def load_engine(path: Path, budget_ms: float | None) -> Engine:
         return Engine(recognizer, budget, summary)
 
     return repairing_cache(load)
-
-
-def return_freed_memory() -> None:
-    """The C library would otherwise keep what loading, or a retired bundle, has freed."""
-    ctypes.CDLL(None).malloc_trim(0)
 
 
 class BundleWatch:

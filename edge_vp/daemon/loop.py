@@ -12,8 +12,9 @@ import msgspec
 
 from edge_vp import Result
 from edge_vp.audio.microphone import Block
+from edge_vp.daemon import memory
 from edge_vp.daemon.audio_input import AudioInput, Source
-from edge_vp.daemon.bundle_watch import BundleWatch, return_freed_memory
+from edge_vp.daemon.bundle_watch import BundleWatch
 from edge_vp.daemon.latency import Latencies
 from edge_vp.daemon.listener import Listener
 from edge_vp.daemon.lockout import Lockout
@@ -57,7 +58,7 @@ class Daemon:
         self._availability: bytes | None = None
         self._reported: tuple[Any, ...] = ()
         self._report_at = 0.0
-        return_freed_memory()
+        memory.settle()
         self._notifier.notify("READY=1")
 
     @property
@@ -67,7 +68,7 @@ class Daemon:
 
     def step(self, nap_s: float = IDLE_NAP_S) -> list[Message]:
         """Wait briefly for something to do, and do it. Returns the events that it gave."""
-        self._wait(min(nap_s, max(0.0, self._report_at - time.monotonic())))
+        self._wait(nap_s)
         self.bundle.poll()
         events = self._hear()
         self.verifier.poll()
@@ -123,7 +124,11 @@ class Daemon:
         }
 
     def _wait(self, nap_s: float) -> None:
-        napping = self._may_nap and self.listener.idle and not self.verifier.listening and self.audio.caught_up
+        idle = self.listener.idle and not self.verifier.listening
+        if self.audio.source:
+            self.audio.source.doze(idle and nap_s >= IDLE_NAP_S)
+        napping = idle and self._may_nap and self.audio.caught_up
+        nap_s = min(nap_s, max(0.0, self._report_at - time.monotonic()))
         sources = (None if napping else self.audio.source, self.link and self.link.socket)
         select.select([source for source in sources if source], [], [], nap_s if napping else _POLL_S)
 
@@ -139,7 +144,7 @@ class Daemon:
             return []
         if self.listener.recognizer is not self.bundle.engine.recognizer:
             self.listener.switch(self.bundle.engine.recognizer)
-            return_freed_memory()
+            memory.release()
         return [event for decision in self.listener.decide() if (event := self._announce(*decision))]
 
     def _announce(self, result: Result, block: Block) -> Message | None:

@@ -55,5 +55,8 @@ class Scene:
         time.sleep(BLOCK_S / self._speed)
         return Block(samples, started_at, time.monotonic())
 
+    def doze(self, dozing: bool) -> None:
+        """A scene has no capture to save on."""
+
     def close(self) -> None:
         os.close(self._always_readable)

@@ -45,6 +45,9 @@ class Rig:
     def fileno(self) -> int:
         return self.readable
 
+    def doze(self, dozing: bool) -> None:
+        pass
+
     def close(self) -> None:
         pass
 

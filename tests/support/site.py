@@ -14,6 +14,7 @@ from tests.support.alsa import FifoMicrophone
 from tests.support.broker import Broker, Observer
 from tests.support.node import NODE, Node
 from tests.support.speech import visit
+from tests.support.waiting import wait_until
 
 REQUESTS = f"edge-vp/{NODE}/request/verify"
 KEY = b"0123456789abcdef" * 4
@@ -31,9 +32,13 @@ class Site:
 
     def wait_for(self, availability: str, since: float = 0) -> float:
         """When the node said so."""
-        return self.observer.wait(
-            "/availability", lambda m: m.payload == availability.encode(), since, START_TIMEOUT_S
-        ).at
+
+        def said() -> float | None:
+            assert availability == "offline" or self.node.process.poll() is None, self.node.log
+            messages = self.observer.on("/availability", since)
+            return next((message.at for message in messages if message.payload == availability.encode()), None)
+
+        return wait_until(said, availability, START_TIMEOUT_S)
 
     def status(self, matches: Callable[[Any], object] = bool, since: float | None = None) -> Any:
         """The next status that matches."""

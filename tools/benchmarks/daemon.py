@@ -1,6 +1,6 @@
 """What `edge-vp run` costs, from real ALSA to real Mosquitto: `python -m tools.benchmarks.daemon VOICES`
 
-VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/<speaker>/`. Takes about ten minutes.
+VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/<speaker>/`. Takes about twelve minutes.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from tests.support.speech import pause
 PEOPLE = 100
 STARTS = 5
 IDLE_S = 60
-SPEECH_S = 180
+SPEECH_S = 150
 DEFAULTS = {"latency_budget_ms": 50, "event_expiry_s": 5, "status_interval_s": 10}
 
 
@@ -123,6 +123,11 @@ def run(voices: Path, work: Path, network: Path | None = None, *, speech_s: floa
             "a tenth of a core": a_tenth_of_a_core(site, cores[0]),
         }
         rows = [latency_row(site, label, condition, clips, speech_s) for label, condition in conditions.items()]
+        build(voices / "clean/enroll", folder / "home.evp")
+        restart(site)
+        rows.append(
+            latency_row(site, f"quiet machine, {site.status()['people']} people", nullcontext(), clips, speech_s)
+        )
     return "\n".join(
         [
             f"| daemon, {status['people']} people, 48 kHz stereo | measured |\n|---|---|",
