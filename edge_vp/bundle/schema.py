@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from edge_vp.errors import BundleError
+from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import FrontEnd
 from edge_vp.models.channel import Channel, Gallery
 from edge_vp.models.gmm import Gmm
@@ -21,6 +22,9 @@ class VectorMethod(msgspec.Struct, frozen=True, tag="vectors"):
     """Views, in order: a supervector for each UBM, the encoder's pooled voice, then the network if there is one."""
 
     ubms: tuple[Gmm, ...]
+    """One for each of the front end's cepstra, and a last one for the encoder's activations."""
+    hidden_axes: Layer
+    """Projects those activations on to their principal axes."""
     relevance: float
     views: tuple[View, ...]
     index_axes: np.ndarray

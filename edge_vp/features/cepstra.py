@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.history import History
-from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, de_emphasis, triangles
+from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, triangles
 from edge_vp.models.dense import Dense
 from edge_vp.simd import kernel
 
@@ -23,10 +23,7 @@ class CepstraSettings(msgspec.Struct, frozen=True):
     accelerations: int = 0
     delta_frames: int = 2
     root: float = 0
-    """Compress by this power in place of the logarithm, which gives the valleys that noise fills less weight."""
-    root_deltas: bool = False
-    de_emphasis: float = 0
-    """How much of the pre-emphasis to undo, from 0 to 1."""
+    """The static ones use this power in place of the logarithm, so the valleys that noise fills count for less."""
 
     @property
     def width(self) -> int:
@@ -36,12 +33,11 @@ class CepstraSettings(msgspec.Struct, frozen=True):
 @cache
 def _tables(spectrum: SpectrumSettings, settings: CepstraSettings) -> tuple[Dense, Dense, np.ndarray]:
     bands = settings.bands
-    pooling = triangles(band_centres(spectrum.bands), bands) * de_emphasis(spectrum)[:, None] ** settings.de_emphasis
+    pooling = triangles(band_centres(spectrum.bands), bands)
     orders = np.r_[1 : settings.static + 1, : settings.deltas, : settings.accelerations]
     cosines = np.sqrt(2 / bands) * np.cos(np.pi * (np.arange(bands)[:, None] + 0.5) * orders / bands)
     if settings.root:
         rooted = np.arange(settings.width) < settings.static
-        rooted |= settings.root_deltas & (orders > 0)
         cosines = np.vstack((cosines * ~rooted, cosines * rooted / settings.root))
 
     def slope(frames: int) -> np.ndarray:

@@ -94,21 +94,25 @@ def adapt_means(ubm: Gmm, frames: np.ndarray, relevance: float) -> Gmm:
     """MAP adaptation: each mean moves towards the frames as far as it has seen more than `relevance` of them."""
     statistics = ubm.empty_statistics(frames.shape[1])
     ubm.accumulate(frames, statistics)
-    shift = mean_offsets(ubm, statistics) * np.sqrt(ubm.variances) / (statistics.counts[:, None] + relevance)
-    return Gmm(ubm.weights, ubm.means + shift, ubm.variances)
+    return Gmm(ubm.weights, ubm.means + mean_shifts(ubm, statistics, relevance) * np.sqrt(ubm.variances), ubm.variances)
 
 
-def mean_offsets(ubm: Gmm, statistics: Statistics) -> np.ndarray:
-    """(components, dimensions) first-order statistics, centred on the means and in standard deviations."""
-    return _offsets(*statistics, ubm.means, ubm.variances)
+def mean_shifts(ubm: Gmm, statistics: Statistics, relevance: float, power: float = 1) -> np.ndarray:
+    """(components, dimensions) how far MAP moves the means, in standard deviations.
+
+    With a `power` of a half, each shift is also scaled by the root of its count, which evens out their noise.
+    """
+    return _shifts(*statistics, ubm.means, ubm.variances, (statistics.counts + relevance) ** -power)
 
 
 @kernel()
-def _offsets(counts: np.ndarray, sums: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+def _shifts(
+    counts: np.ndarray, sums: np.ndarray, means: np.ndarray, variances: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
     out = np.empty_like(means)
     for k in range(len(means)):
         for i in range(means.shape[1]):
-            out[k, i] = (sums[k, i] - counts[k] * means[k, i]) / np.sqrt(variances[k, i])
+            out[k, i] = scales[k] * (sums[k, i] - counts[k] * means[k, i]) / np.sqrt(variances[k, i])
     return out
 
 

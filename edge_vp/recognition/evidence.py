@@ -12,8 +12,8 @@ LEAST_SOUND_S = 0.5
 """Less than this is a cough or a bark, not an attempt."""
 LEAST_SPEECH_S = 0.7
 MOST_SPEECH_S = 10.0
-_LEAST_SPEECH_LOGIT = 2.0
-_LEAST_SHARE_LOGIT = -1.5
+_LEAST_SPEECH_LOGIT = 2.5
+_LEAST_SHARE_LOGIT = -0.8
 _MOST_CLIPPED = 0.25
 NARROWBAND_DB = -32
 """Telephone speech has this much less power above 4.5 kHz than below 3.4 kHz."""

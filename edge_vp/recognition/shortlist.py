@@ -39,5 +39,9 @@ def shortlist(bundle: Bundle, summary: np.ndarray, effort: Effort) -> np.ndarray
     # A lone point has the work and the votes that a hundred frames would share.
     share = max(1, 100 // len(points))
     owners, _ = bundle.tree.search(points, max(VOTES_A_FRAME, 2 * effort.people // len(points)), effort.leaves * share)
-    votes = np.bincount(owners.ravel() + 1, minlength=count + 1)[1:]
-    return np.argpartition(-votes, effort.people)[: effort.people]
+    return most_voted(owners, count, effort.people)
+
+
+def most_voted(owners: np.ndarray, people: int, kept: int) -> np.ndarray:
+    votes = np.bincount(owners.ravel() + 1, minlength=people + 1)[1:]
+    return np.argpartition(-votes, kept)[:kept]

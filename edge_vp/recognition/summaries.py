@@ -5,18 +5,19 @@ from typing import Protocol
 
 import numpy as np
 
-from edge_vp.bundle.schema import Background, MixtureMethod
+from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod
 from edge_vp.features.encoder import Layer
-from edge_vp.features.frontend import Frames
+from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import unit
 from edge_vp.models.dense import padded
-from edge_vp.models.gmm import Gmm, mean_offsets
+from edge_vp.models.gmm import mean_shifts
 from edge_vp.models.network import Network
 from edge_vp.simd import kernel
 
 NETWORK_FRAMES = 300
 """The network hears speech in pieces of this length, which bounds the work of any one step."""
 _SHORTEST_PIECE = 40
+_LEAST_SHARE_LOGIT = -0.5
 
 
 class Part(Protocol):
@@ -25,20 +26,31 @@ class Part(Protocol):
     def summary(self) -> np.ndarray: ...
 
 
-class Supervector:
-    """The UBM's MAP-adapted mean shifts, each weighted by the root of the evidence for it."""
+def ubm_inputs(front_end: FrontEnd, hidden_axes: Layer, frames: Frames) -> list[np.ndarray]:
+    """What each UBM models, from the frames in which speech is not drowned by noise."""
+    clear = frames.share_logit > _LEAST_SHARE_LOGIT
+    cepstra, inputs = frames.cepstra[clear], []
+    for settings in front_end.cepstra:
+        inputs.append(cepstra[:, : settings.width])
+        cepstra = cepstra[:, settings.width :]
+    return [*inputs, hidden_axes.dense(frames.hidden[clear])]
 
-    def __init__(self, ubm: Gmm, first_column: int, relevance: float) -> None:
-        self._ubm, self._relevance = ubm, np.float32(relevance)
-        self._columns = slice(first_column, first_column + ubm.means.shape[1])
-        self._statistics = ubm.empty_statistics(ubm.means.shape[1])
+
+class Supervectors:
+    """Each UBM's MAP-adapted mean shifts, each weighted by the root of the evidence for it."""
+
+    def __init__(self, front_end: FrontEnd, method: VectorMethod) -> None:
+        self._front_end, self._method = front_end, method
+        self._statistics = [ubm.empty_statistics(ubm.means.shape[1]) for ubm in method.ubms]
 
     def add(self, frames: Frames) -> None:
-        self._ubm.accumulate(frames.cepstra[:, self._columns], self._statistics)
+        inputs = ubm_inputs(self._front_end, self._method.hidden_axes, frames)
+        for ubm, rows, statistics in zip(self._method.ubms, inputs, self._statistics, strict=True):
+            ubm.accumulate(rows, statistics)
 
     def summary(self) -> np.ndarray:
-        offsets = mean_offsets(self._ubm, self._statistics)
-        return unit((offsets / np.sqrt(self._statistics.counts[:, None] + self._relevance)).ravel())
+        parts = zip(self._method.ubms, self._statistics, strict=True)
+        return np.concatenate([unit(mean_shifts(*part, self._method.relevance, 0.5).ravel()) for part in parts])
 
 
 class PooledVoice:
@@ -116,11 +128,7 @@ class Summariser:
         method, encoder = self.background.method, self.background.front_end.encoder
         if isinstance(method, MixtureMethod):
             return KeptFrames()
-        parts: list[Part] = []
-        column = 0
-        for ubm in method.ubms:
-            parts.append(Supervector(ubm, column, method.relevance))
-            column += ubm.means.shape[1]
+        parts: list[Part] = [Supervectors(self.background.front_end, method)]
         if encoder:
             parts.append(PooledVoice(encoder.voice))
         if self.network:

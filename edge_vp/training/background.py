@@ -10,10 +10,11 @@ import numpy as np
 from edge_vp.bundle.format import read
 from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod, View
 from edge_vp.errors import EnrollmentError
+from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import ChannelRecipe, class_means, fit_channel, principal_axes, unit
 from edge_vp.models.gmm import Gmm, fit_gmm
-from edge_vp.recognition.summaries import Summariser
+from edge_vp.recognition.summaries import Summariser, ubm_inputs
 from edge_vp.training import profiles, rooms
 from edge_vp.training.parallel import Progress, each, silently
 
@@ -56,10 +57,16 @@ def train_background(
     # Frames are computed twice rather than kept, so that memory stays small.
     people = range(len(voices) * len(_SPEEDS))
     stride = max(1, sum(map(len, voices)) // 160 * len(_SPEEDS) * _COPIES // _UBM_FRAMES)
-    sample = each(lambda i: np.vstack([f.cepstra[::stride] for f in versions(i)]), people, "Background", progress)
-    columns = np.split(np.concatenate(sample), np.cumsum([cepstra.width for cepstra in front_end.cepstra])[:-1], axis=1)
-    ubms = tuple(each(lambda frames: _ubm(frames, profiles.UBM_COMPONENTS), columns, "Mixtures", progress))
-    method = VectorMethod(ubms, profiles.RELEVANCE, (), np.empty((0, 0), np.float32))
+    hidden = np.vstack(each(lambda i: np.vstack([f.hidden[::stride] for f in versions(i)]), people[::7]))
+    axes = principal_axes(hidden - hidden.mean(axis=0), profiles.HIDDEN_DIMENSIONS)[0].T
+    hidden_axes = Layer(axes, -hidden.mean(axis=0) @ axes, (0,))
+
+    def sample(index: int) -> list[np.ndarray]:
+        return ubm_inputs(front_end, hidden_axes, Frames.join(versions(index)).take(slice(None, None, stride)))
+
+    inputs = [np.concatenate(rows) for rows in zip(*each(sample, people, "Background", progress), strict=True)]
+    ubms = each(lambda i: _ubm(inputs[i], profiles.UBM_COMPONENTS[i]), range(len(inputs)), "Mixtures", progress)
+    method = VectorMethod(tuple(ubms), hidden_axes, profiles.RELEVANCE, (), np.empty((0, 0), np.float32))
     summariser = Summariser(Background(profile, credit, front_end, method))
 
     def summaries(index: int) -> list[np.ndarray]:

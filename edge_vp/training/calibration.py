@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_vp.bundle.schema import Calibration, Person
+from edge_vp.recognition.evidence import Evidence
 from edge_vp.recognition.scoring import MixtureScorer, VectorScorer
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.cohort import Rooms, shipped_voices
-from edge_vp.training.enrollment import piece_summaries
 from edge_vp.training.parallel import Progress, each
 
-SPEECH_S = np.array([1.0, 2.5, 6.5], np.float32)
+SPEECH_S = np.array([1.0, 3.0, 6.0], np.float32)
 _MOST_SCORED = 128
 _TOP_TENTH = 1.755
 """How far the mean of a Gaussian's top tenth lies above its median, in standard deviations."""
@@ -32,10 +32,12 @@ def calibrate(
     def knock(index: int) -> list[np.ndarray]:
         """One cohort voice's scores at each length."""
         frames = front_end.frames_from_mel(rooms.hear(index, voices[index]))
-        spoken = frames.spoken() if frames.speech.sum() * front_end.hop_s >= 1 else frames
-        short = spoken.take(slice(round(SPEECH_S[0] / front_end.hop_s)))
-        groups = [summariser(short)], piece_summaries(summariser, spoken), [summariser(spoken)]
-        return [np.concatenate([scorer.scores(summary, scored) for summary in group]) for group in groups]
+        rows = np.flatnonzero(frames.speech) if frames.speech.any() else np.arange(frames.size)
+        evidence, scores = Evidence(summariser), []
+        for seconds in SPEECH_S.tolist():
+            evidence.add(frames, rows[evidence.quality.frames :][: evidence.room_for(seconds)], 0)
+            scores.append(scorer.scores(evidence.summary(), scored))
+        return scores
 
     by_length = zip(*each(knock, range(len(voices)), "Calibrating", progress), strict=True)
     means, spreads = np.array([_centre_and_spread(np.concatenate(scores)) for scores in by_length]).T

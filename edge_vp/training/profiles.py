@@ -15,22 +15,23 @@ PAPER_FRONT_END = FrontEnd(
 PAPER_UBM_COMPONENTS, PAPER_COMPONENTS, PAPER_CODEWORDS = 128, 32, 256
 CODEWORDS_KEPT = 0.9
 
-UBM_COMPONENTS = 256
+UBM_COMPONENTS = (256, 256, 64)
+HIDDEN_DIMENSIONS = 64
 RELEVANCE = 2.0
 CODEWORDS = 6
 INDEX_DIMENSIONS = 48
 SUPERVECTOR_CHANNEL = ChannelRecipe(rank=96, softness=3.0, crowd_rank=96, crowd_power=0.7)
-VOICE_CHANNEL, VOICE_WEIGHT = ChannelRecipe(rank=256, softness=0.3), 1.0
+VOICE_CHANNEL, VOICE_WEIGHT = ChannelRecipe(rank=256, softness=0.3), 1.5
 NETWORK_CHANNEL, NETWORK_WEIGHT = ChannelRecipe(rank=128, softness=2.0), 8.0
 
 
 def default_front_end(encoder: Encoder) -> FrontEnd:
-    """Two sets of cepstra whose errors differ: one leans on the treble and one on the bass."""
+    """Two sets of cepstra whose errors differ: one is coarse and stands up to noise, and one is fine."""
     return FrontEnd(
         SpectrumSettings(),
         (
             CepstraSettings(36, 20, deltas=18, accelerations=10, delta_frames=3, root=0.15),
-            CepstraSettings(40, 22, deltas=18, accelerations=8, root=0.15, root_deltas=True, de_emphasis=0.7),
+            CepstraSettings(44, 26, deltas=22, root=0.05),
         ),
         SpeechSettings(start_db=4, stay_db=0, start_logit=1.5, stay_logit=-0.5, settling_frames=40),
         encoder,

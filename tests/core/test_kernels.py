@@ -1,14 +1,20 @@
 """The kernels against plain NumPy. These need nothing but NumPy and Numba, so they also run under ARM emulation."""
 
+import platform
+import re
+
 import numpy as np
 import pytest
 
+from edge_vp.models import dense, quantised, vptree
+from edge_vp.models import gmm as mixtures
 from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.dense import Dense
-from edge_vp.models.gmm import Gmm
+from edge_vp.models.gmm import Gmm, fit_gmm
 from edge_vp.models.quantised import Quantised
 from edge_vp.models.vptree import VpTree
+from edge_vp.simd import kernel
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
 
@@ -106,3 +112,18 @@ def test_channel_discounts_what_varies_within_a_speaker():
     gallery = Gallery.stack([Gallery.of(channel, vector) for vector in enrolled])
     assert [gallery.cosines(channel.probe(x), np.arange(20)).argmax() for x in attempts] == list(range(20))
     assert ((unit(attempts) @ unit(enrolled).T).argmax(axis=1) == np.arange(20)).mean() < 0.7
+
+
+def test_the_hot_loops_compile_to_vector_instructions():
+    arm = platform.machine() == "aarch64"
+    vector_arithmetic = re.compile(r"\bf(mla|mul)\s+v\d+\.4s" if arm else r"\bv?(fn?m(add|sub)\d+|mul)ps\b")
+    points = np.ones((3, 16), np.float32)
+    gmm = fit_gmm(points, 2, iterations=1)
+    gmm.log_likelihood(points)
+    Quantised.of(points).dot(points[0])
+    VpTree.build(points, np.arange(3)).search(points, 1)
+    for hot in dense._multiply, quantised._dot, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
+        # A cached kernel keeps no assembly, so it is compiled again.
+        fresh = kernel(cache=False)(hot.py_func)
+        fresh.compile(hot.signatures[0])
+        assert vector_arithmetic.search(fresh.inspect_asm(hot.signatures[0])), hot.__name__
