@@ -133,7 +133,7 @@ def main() -> None:
         sys.exit(f"{error.filename}: {error.strerror}; make it writable and run the installer again.")
     print(f"\nInstalled. Settings are in {SETTINGS}/config.yaml.")
     if not system.path(f"/etc/systemd/system/multi-user.target.wants/{UNIT}").is_symlink():
-        print(f"Put a bundle at {BUNDLE}, then: sudo systemctl enable --now edge-vp")
+        print(f"Next: `sudo -u {USER} edge-vp enroll NAME`, then `sudo systemctl enable --now edge-vp`.")
 
 
 if __name__ == "__main__":

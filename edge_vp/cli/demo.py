@@ -18,10 +18,7 @@ def command(speed: float) -> None:
 
     from rich.console import Console
 
-    from edge_vp.daemon.kernel_cache import ensure_writable_cache, repairing_cache
-
-    ensure_writable_cache()
-
+    from edge_vp.daemon.kernel_cache import repairing_cache
     from edge_vp.daemon.loop import Daemon
     from edge_vp.daemon.settings import Config
     from edge_vp.demo import CLIPS

@@ -32,14 +32,12 @@ def command(path: Path, watch: bool) -> None:
 
     from edge_vp.audio.microphone import Microphone
     from edge_vp.daemon.config import load_config
-    from edge_vp.daemon.kernel_cache import ensure_writable_cache
     from edge_vp.daemon.logs import start_logging
 
     config = load_config(path)
     start_logging()
-    ensure_writable_cache()
 
-    from edge_vp.daemon.loop import Daemon
+    from edge_vp.daemon.loop import Daemon  # slow, so a wrong setting is reported first
 
     with ExitStack() as stack:
         daemon = stack.enter_context(closing(Daemon(config, lambda: Microphone(config.audio))))

@@ -27,7 +27,7 @@ from edge_vp.daemon.verify import Verifier
 from edge_vp.errors import AudioError
 
 # Waking up costs more than the work does. While nobody speaks, audio is taken in batches that are too short to
-# hold a whole stretch of speech, so no decision is delayed.
+# hold a whole stretch of speech, even with the microphone dozing, so no decision is delayed.
 IDLE_NAP_S = 0.5
 _POLL_S = 0.05
 _MAX_BACKLOG_S = 2.0
