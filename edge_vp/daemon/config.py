@@ -16,6 +16,7 @@ from edge_vp.daemon.settings import Config
 from edge_vp.errors import ConfigError
 
 MAX_FILE_BYTES = 64 << 10
+_MAX_BRACKETS = 200  # the parser takes quadratic time over open ones
 _CREDENTIAL = "credential:"
 _UNSET = ("", "~", "null")
 _BOOLEANS = yaml.SafeLoader.bool_values
@@ -23,15 +24,19 @@ _BOOLEANS = yaml.SafeLoader.bool_values
 
 def load_config(path: Path) -> Config:
     """Read and validate a configuration. Paths in it become absolute."""
+    content = read_small_file(path)
+    too_deep = ConfigError(f"{path}: nested too deeply; settings go three levels deep at most")
+    if content.count(b"[") + content.count(b"{") > _MAX_BRACKETS:
+        raise too_deep
     try:
-        root = yaml.compose(read_small_file(path), yaml.BaseLoader)
+        root = yaml.compose(content, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{path}, line {line}: {error.problem}; check the indentation and quotes") from error
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise ConfigError(f"{path}: holds characters that are not valid text; save it as UTF-8") from error
     except RecursionError as error:
-        raise ConfigError(f"{path}: nested too deeply; settings go three levels deep at most") from error
+        raise too_deep from error
     if root is None:
         raise ConfigError(f"{path}: is empty; set at least node and bundle")
     state_dir = Path(os.environ.get("STATE_DIRECTORY") or path.absolute().parent)

@@ -111,6 +111,7 @@ def test_systemd_supplies_credentials_and_the_state_folder(tmp_path, monkeypatch
         ('node: a\nbundle: "b\\0"', "control character"),
         (b"node: T\xfcr\nbundle: b", "save it as UTF-8"),
         pytest.param("node: " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("- " * 5000, "nested too deeply", id="deep without brackets"),
         pytest.param(LEAST + "#" * 70_000, "larger than the limit", id="large"),
     ],
 )
