@@ -113,6 +113,7 @@ class Daemon:
             "bundle": engine.recognizer.bundle_id,
             "bundle_error": self.bundle.error,
             "people": len(engine.recognizer.names),
+            "reloading": not self.bundle.current(),
             "reloads": self.bundle.reloads,
             "verify": {
                 "listening": self.verifier.listening,

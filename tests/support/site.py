@@ -91,7 +91,7 @@ class Site:
 
     def settle(self) -> None:
         """Wait until the daemon has worked off its backlog and hears at the pace of the clock."""
-        before = self.status()["heard_s"]
+        before = self.status(lambda status: not status["reloading"])["heard_s"]
         for _ in range(3):
             while (heard := self.status()["heard_s"]) - before > 1:
                 before = heard
