@@ -75,11 +75,14 @@ def cpu_percent(site: Site, seconds: float) -> str:
     processes = [site.node.process.pid, *site.node.capture_pids]
     before = [cpu_s(pid) for pid in processes]
     time.sleep(seconds)
+    if site.node.capture_pids != processes[1:]:
+        return "not measured: capture was restarted"
     daemon, capture = (100 * (cpu_s(pid) - start) / seconds for pid, start in zip(processes, before, strict=True))
     return f"{daemon + capture:.2f}% ({daemon:.2f} daemon, {capture:.2f} capture)"
 
 
 def latency_row(site: Site, label: str, condition: AbstractContextManager, clips: list[Path], seconds: float) -> str:
+    print(f"daemon: {label}", file=sys.stderr)
     since, queued_s = time.monotonic(), 0.0
     with condition:
         for clip in clips:
@@ -90,7 +93,8 @@ def latency_row(site: Site, label: str, condition: AbstractContextManager, clips
         cpu = cpu_percent(site, queued_s)
     latencies = np.array([message.json["latency_ms"] for message in site.observer.on("/event", since)])
     dropped_ms = site.status()["dropped_audio_ms"]
-    figures = " | ".join(f"{value:.2f}" for value in np.percentile(latencies, [50, 99, 100]))
+    percentiles = np.percentile(latencies, [50, 99, 100]) if len(latencies) else [np.nan] * 3
+    figures = " | ".join(f"{value:.2f}" for value in percentiles)
     overruns = (latencies > DEFAULTS["latency_budget_ms"]).sum()
     return f"| {label} | {len(latencies)} | {figures} | {overruns} | {dropped_ms} | {cpu} |"
 
