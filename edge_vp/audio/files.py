@@ -19,6 +19,7 @@ AUDIO_SUFFIXES = frozenset(
 MAX_FILE_BYTES = 16 << 30
 MAX_FILE_HOURS = 12
 _BLOCK_SAMPLES = 1 << 16
+_CANCELLED = 0.03
 # Playlists would make the decoder open other files or addresses, so only plain containers are allowed.
 _CONTAINERS = "wav,w64,flac,mp3,ogg,mov,aac,aiff,caf,matroska,asf,amr,avi,au"
 
@@ -69,14 +70,31 @@ def _decode(path: Path, max_seconds: float) -> Iterator[np.ndarray]:
         track = container.streams.audio[0]
         if (container.duration or 0) > max_seconds * av.time_base:
             raise too_long
-        converter = Converter(track.rate)
-        to_float = av.AudioResampler(format="flt", rate=track.rate, frame_size=_BLOCK_SAMPLES)
-        decoded = 0
-        for frame in chain(container.decode(track), [None]):
-            for block in to_float.resample(frame):
-                samples = converter.push(block.to_ndarray().reshape(block.samples, -1))
-                decoded += len(samples)
-                if decoded > max_seconds * SAMPLE_RATE:
-                    raise too_long
-                yield samples
+        converter, decoded = Converter(track.rate), 0
+        for block in _float_blocks(container.decode(track), track.rate):
+            samples = converter.push(_in_phase(block))
+            decoded += len(samples)
+            if decoded > max_seconds * SAMPLE_RATE:
+                raise too_long
+            yield samples
         yield converter.push(np.empty(0, np.float32), last=True)
+
+
+def _float_blocks(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
+    """Each of shape (n, channels)."""
+    to_float = av.AudioResampler(format="flt", rate=rate, frame_size=_BLOCK_SAMPLES)
+    try:
+        for frame in chain(frames, [None]):
+            for block in to_float.resample(frame):
+                yield block.to_ndarray().reshape(block.samples, -1)
+    except ValueError as error:  # invalid data, or a change of format
+        raise AudioError("is damaged, cut short, or joined from several files; export it again") from error
+
+
+def _in_phase(samples: np.ndarray) -> np.ndarray:
+    """A balanced microphone in a stereo jack gives two opposite channels, which would cancel in a mix."""
+    if samples.shape[1] != 2:
+        return samples
+    left, right = samples.T
+    with np.errstate(all="ignore"):  # values that are not finite are refused by the converter
+        return left if np.var(left + right) < _CANCELLED * np.var(left - right) else samples
