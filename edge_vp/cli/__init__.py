@@ -22,6 +22,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except EdgeVpError as error:
             raise click.ClickException(str(error)) from error
+        except OSError as error:  # even asking whether a path exists fails if it is too long or its folder is closed
+            if not error.filename:
+                raise
+            message = f"{error.filename}: {error.strerror}; check the path and its permissions"
+            raise click.ClickException(message) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

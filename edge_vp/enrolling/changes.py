@@ -25,7 +25,7 @@ from edge_vp.training.parallel import Progress, silently
 from edge_vp.training.voices import MOST_MINUTES
 
 _SPEECH_TOLERANCE_S = 0.5
-"""A release can hear a few frames more or less than the one that built the bundle."""
+"""Another machine or decoder can find a few frames more or fewer in the same files."""
 
 Change = Literal["enrolled", "extended", "replaced"]
 
@@ -52,18 +52,19 @@ class Removed(NamedTuple):
     warnings: list[str]
 
 
-def earlier_recordings(home: Home, bundle: Bundle, name: str) -> list[np.ndarray]:
-    """A person is enrolled afresh from all of their audio, so none of it may be missing."""
+def earlier_recordings(home: Home, bundle: Bundle, name: str) -> tuple[list[np.ndarray], list[str]]:
+    """A person is enrolled afresh from all of their audio, so none of it may be missing. Also returns warnings."""
     stored, front_end = Recordings(home, name), bundle.background.front_end
     earlier = stored.read()
     found_s = sum(int(front_end.frames(samples).speech.sum()) for samples in earlier) * front_end.hop_s
     enrolled_s = next((person.speech_s for person in bundle.people if person.name == name), 0.0)
+    mismatch = f"{name} was enrolled from {enrolled_s:.1f} s of speech, but {stored.folder} holds {found_s:.1f} s"
     if found_s < enrolled_s - _SPEECH_TOLERANCE_S:
-        raise EnrollmentError(
-            f"{name} was enrolled from {enrolled_s:.0f} s of speech, but {stored.folder} holds {found_s:.0f} s; "
-            "give the folder with their recordings as --voices, or start afresh with --replace"
-        )
-    return earlier
+        raise EnrollmentError(f"{mismatch}; give the right folder as --voices, or start afresh with --replace")
+    if found_s > enrolled_s + _SPEECH_TOLERANCE_S:
+        finding = mismatch if enrolled_s else f"{stored.folder} already held {found_s:.1f} s of speech"
+        return earlier, [f"{finding}; what is in that folder now counts as {name}, so check that all of it is theirs"]
+    return earlier, []
 
 
 def add_person(
@@ -81,7 +82,7 @@ def add_person(
         old = home.load_or_start()
         recognizer = Recognizer(old)
         summariser, stored = recognizer.judge.summariser, Recordings(home, name)
-        earlier = [] if replace else earlier_recordings(home, old, name)
+        earlier, notes = ([], []) if replace else earlier_recordings(home, old, name)
         new = _unseen(offered, earlier)
         recordings = [*earlier, *new.values()]
         if sum(map(len, recordings)) > 60 * MOST_MINUTES * SAMPLE_RATE:
@@ -95,7 +96,7 @@ def add_person(
         if not force:
             check_one_voice(summariser, name, recordings)
         bundle = _reassemble(old, summariser, [*_others(old, name), member], progress)
-        notes = warnings(bundle, [member]) + home.unenrolled(bundle)
+        notes += warnings(bundle, [member]) + home.unenrolled(bundle)
         # Recordings first: after a power cut, the folder never holds less than the bundle.
         with ExitStack() as undo:
             retired_to = stored.retire(undo) if replace else None

@@ -22,7 +22,7 @@ _SENTENCE_S = 2.0
 """With less speech than this, a pause is taken for a comma unless it is long."""
 _LONG_PAUSE_S = 2.0
 _LEAD_IN_S = 1.0
-_HINT_AFTER_S = 5
+_HINT_AFTER_S = 8
 _FINDINGS = {"clipped": "clipped", "too_noisy": "too noisy", "narrowband": "muffled"}
 
 
@@ -63,6 +63,8 @@ class Sitting:
             self.speaking = bool(frames.speech[-1])
         if frames.speech.any():
             self._quality.add(frames.spoken())
+            if self._quiet_s > _HINT_AFTER_S and not self._dropped:
+                self.advice = ""
             self._quiet_s = 0.0
         else:
             self._quiet_s += block.seconds
