@@ -1,41 +1,37 @@
 """When anyone is talking. The daemon's detector marks the sounds of speech; a turn also takes in its short pauses."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
-
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from edge_vp.diarization import NOBODY
 from edge_vp.diarization.meeting import runs
 from edge_vp.features.frontend import Frames
 
-SURE_LOGIT = 3.5
-"""A phrase is speech only if it somewhere reaches these log odds. Chairs, breaths and paper seldom do."""
-PHRASE_GAP_FRAMES = 20
+SURE_LOGIT = 3.0
+"""A phrase is speech only if it somewhere reaches these log odds."""
+CLEAR_MARGIN, CLEAR_REACH_FRAMES = 1.3, 100
+"""Speech counts only near a frame that stands out from the noise almost as well as the clearest fifth around it.
+
+Chairs, breaths and voices from the corridor seldom do.
+"""
+PHRASE_GAP_FRAMES = 40
 SHORTEST_PHRASE_FRAMES = 20
 OWN_PAUSE_FRAMES = 110
 """A pause up to this long between one speaker's phrases belongs to the turn."""
 MARGIN_FRAMES = 10
 
 
-class Activity(NamedTuple):
-    speech: np.ndarray
-    logit: np.ndarray
-
-    @classmethod
-    def of(cls, frames: Frames) -> Self:
-        return cls(frames.speech.copy(), frames.speech_logit.copy())
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def spoken(self) -> np.ndarray:
-        """(frames,) the detector's speech, less the phrases that are too short or too doubtful."""
-        spoken = np.zeros_like(self.speech)
-        for rows in phrases(np.flatnonzero(self.speech), PHRASE_GAP_FRAMES):
-            spoken[rows] = len(rows) >= SHORTEST_PHRASE_FRAMES and self.logit[rows].max() >= SURE_LOGIT
-        return spoken
+def spoken_frames(frames: Frames) -> np.ndarray:
+    """The detector's speech in one section, less what is too faint, too short or too doubtful."""
+    spoken = np.zeros(frames.size, bool)
+    if frames.speech.any():
+        clear = frames.speech & (
+            frames.share_logit > np.quantile(frames.share_logit[frames.speech], 0.8) - CLEAR_MARGIN
+        )
+        near_clear = maximum_filter1d(clear, 2 * CLEAR_REACH_FRAMES + 1)
+        for rows in phrases(np.flatnonzero(frames.speech & near_clear), PHRASE_GAP_FRAMES):
+            spoken[rows] = len(rows) >= SHORTEST_PHRASE_FRAMES and frames.speech_logit[rows].max() >= SURE_LOGIT
+    return spoken
 
 
 def phrases(rows: np.ndarray, longest_gap: int) -> list[np.ndarray]:

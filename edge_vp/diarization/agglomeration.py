@@ -20,9 +20,10 @@ FRONT_END = FrontEnd(
 )
 """For its 19 MFCCs alone: speech is found by the daemon's detector."""
 BIC_LAMBDA = 10.0
-SHORTEST_TURN_FRAMES = 150
-_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-_FRAMES_A_GAUSSIAN = 100
+SHORTEST_TURN_FRAMES = 250
+_SIZES = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32)
+FRAMES_A_GAUSSIAN = 600
+"""BIC chooses below this ceiling. Left alone it takes so many Gaussians that two clusters of one voice never merge."""
 _TRAINING_FRAMES = 60_000
 """A longer meeting is thinned to this many frames for training, so that only decoding grows with its length."""
 _FIRST_PASSES = 3
@@ -75,7 +76,7 @@ def agglomerate(cepstra: np.ndarray, labels: np.ndarray, speakers: int | None) -
 
 def sized_by_bic(frames: np.ndarray) -> Cluster:
     """With the number of Gaussians j that maximises log L - lambda / 2 * j * log N."""
-    sizes = [size for size in _SIZES if size == 1 or size * _FRAMES_A_GAUSSIAN <= len(frames)]
+    sizes = [size for size in _SIZES if size == 1 or size * FRAMES_A_GAUSSIAN <= len(frames)]
     return max(
         (Cluster(frames, fit_gmm(frames, size, iterations=2 * _EM_STEPS)) for size in sizes),
         key=lambda cluster: cluster.log_likelihood - BIC_LAMBDA / 2 * len(cluster.model.weights) * np.log(len(frames)),

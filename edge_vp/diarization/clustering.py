@@ -14,13 +14,11 @@ from edge_vp.diarization.viterbi import best_path
 
 PIECES_A_CLUSTER, MOST_CLUSTERS = 4, 40
 NETWORK_WEIGHT = 0.5
-LOCAL_WEIGHT = 0.0
 SWITCH_COST = 0.3
 """In standard deviations of the likeness of two pieces."""
-ECHO_SHARE = 0.02
-DOUBT = 1.0
-DISTANCE_WEIGHT, SIZE_WEIGHT = 0.2, 0.09
-APART = 1.0
+ECHO_SHARE, MOST_ECHOES = 0.03, 10
+DISTANCE_WEIGHT, SIZE_WEIGHT = 0.1, 0.09
+APART = 0.9
 APART_WITH_NETWORK = 1.0
 LARGE_CLUSTER = 40
 
@@ -69,7 +67,7 @@ def _cluster(description: Description, cells: np.ndarray, speakers: int | None) 
     likeness, products = _without_echoes(likeness), piece_products(cells, description.pieces)
     np.fill_diagonal(products, 0)
     while True:
-        labels = _reassigned(likeness + LOCAL_WEIGHT * products, labels, fewest)
+        labels = _reassigned(likeness, labels, fewest)
         if labels.max() + 1 == fewest:
             return labels
         differences = _differences(likeness, products, labels)
@@ -87,7 +85,8 @@ def _first_clusters(likeness: np.ndarray, count: int) -> np.ndarray:
 
 def _without_echoes(likeness: np.ndarray) -> np.ndarray:
     """Caps each piece's few best matches: the same words said again would otherwise pass for a voice of their own."""
-    ceilings = np.sort(likeness, axis=1)[:, max(-len(likeness), -2 - max(1, int(ECHO_SHARE * len(likeness))))]
+    echoes = np.clip(int(ECHO_SHARE * len(likeness)), 1, MOST_ECHOES)
+    ceilings = np.sort(likeness, axis=1)[:, max(0, len(likeness) - 2 - echoes)]
     capped = np.minimum(likeness, np.maximum(ceilings, ceilings[:, None]))
     np.fill_diagonal(capped, 0)
     return capped
@@ -109,12 +108,12 @@ def _reassigned(likeness: np.ndarray, labels: np.ndarray, fewest: int) -> np.nda
 def _differences(likeness: np.ndarray, products: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(clusters, clusters) how sure it is that two clusters are two voices."""
     sizes, voices, local = np.bincount(labels), Averages.of(likeness, labels), Averages.of(products, labels).of_clusters
-    # Pieces were grouped because they match, which makes small clusters look more distinct than they are.
-    across = voices.of_clusters + DOUBT * voices.spread * (1 / sizes + 1 / sizes[:, None])
     within = np.sqrt(np.maximum(np.diag(voices.of_clusters), 0.01))
     distances = np.diag(local) + np.diag(local)[:, None] - 2 * local
     smaller = np.minimum(sizes, sizes[:, None])
-    differences = 1 - across / np.outer(within, within) + DISTANCE_WEIGHT * np.log(np.maximum(distances, 0.5))
+    differences = (
+        1 - voices.of_clusters / np.outer(within, within) + DISTANCE_WEIGHT * np.log(np.maximum(distances, 0.5))
+    )
     differences += SIZE_WEIGHT * np.log(np.minimum(smaller, LARGE_CLUSTER))
     np.fill_diagonal(differences, np.inf)
     return differences

@@ -10,21 +10,25 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_vp.bundle.schema import Background, VectorMethod
-from edge_vp.diarization.activity import Activity, phrases
+from edge_vp.diarization.activity import phrases, spoken_frames
 from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import SILENT_POWER
 from edge_vp.models.channel import unit
 from edge_vp.models.network import Network
 from edge_vp.recognition.scoring import split_views
 from edge_vp.recognition.summaries import Summariser
+from edge_vp.training.cohort import in_random_room, shipped_voices
 
 CELL_FRAMES = 10
 PIECE_CELLS, SHORTEST_PIECE_CELLS, PIECE_GAP_CELLS = 15, 5, 3
-MOST_PIECES = 1600
+MOST_PIECES = 1200
 """Comparing pieces takes quadratic time, so a longer meeting keeps an even sample of them."""
 VOICE_WEIGHT = 0.6
 """Of the encoder's view, beside 1 for each supervector."""
 _KEPT_TOGETHER = 4
+_PAUSE_FRAMES, _MOST_PAUSES_A_SECTION, _MOST_PAUSES = 100, 8, 48
+_SILENT_DB = -110
+_CROWD = 24
 _QUIETEST_BAND = 1e-7
 
 
@@ -53,6 +57,7 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
     summariser = Summariser(background)
     activity, cell_times, cells = [], [], []
     pieces: list[Piece] = []
+    pauses: list[np.ndarray] = []
     first_time = first_cell = count = 0
     stride = 1
 
@@ -60,8 +65,8 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
         return number // _KEPT_TOGETHER % stride == 0
 
     for frames in sections:
-        activity.append(Activity.of(frames))
-        spoken = activity[-1].spoken()
+        spoken = spoken_frames(frames)
+        activity.append(spoken)
         whole = frames.size // CELL_FRAMES
         times = np.flatnonzero(spoken[: whole * CELL_FRAMES].reshape(whole, CELL_FRAMES).mean(axis=1) >= 0.5)
         cells.append(_cell_features(frames.take(_frame_rows(times)), background))
@@ -73,18 +78,20 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
                 embedding = unit(network.embed(heard.mel)) if network else None
                 pieces.append(Piece(count, rows, summariser(heard), embedding))
             count += 1
+        pauses += [summariser(frames.take(rows)) for rows in _pauses(frames)[::stride]]
+        if len(pauses) > MOST_PIECES // 4:
+            del pauses[::2]
         if len(pieces) > MOST_PIECES:
             stride *= 2
             pieces = [piece for piece in pieces if sampled(piece.number)]
         first_time, first_cell = first_time + whole, first_cell + len(times)
-    embeddings = np.array([piece.embedding for piece in pieces])
     return Description(
-        np.concatenate([part.spoken() for part in activity]),
+        np.concatenate(activity),
         np.concatenate(cell_times),
         np.concatenate(cells),
         [piece.cells for piece in pieces],
-        _likeness(pieces, background),
-        embeddings @ embeddings.T if network and pieces else None,
+        _likeness([piece.summary for piece in pieces], pauses[:: 1 + len(pauses) // _MOST_PAUSES], background),
+        _network_likeness(pieces, network, background) if network and pieces else None,
     )
 
 
@@ -96,6 +103,12 @@ def _cut_into_pieces(times: np.ndarray) -> Iterator[np.ndarray]:
     for phrase in phrases(times, PIECE_GAP_CELLS):
         if len(phrase) >= SHORTEST_PIECE_CELLS:
             yield from np.array_split(phrase, max(1, round(len(phrase) / PIECE_CELLS)))
+
+
+def _pauses(frames: Frames) -> list[np.ndarray]:
+    rows = np.flatnonzero(~frames.speech & (frames.level_db > _SILENT_DB))
+    count = min(round(len(rows) / _PAUSE_FRAMES), _MOST_PAUSES_A_SECTION)
+    return np.array_split(rows, count) if count else []
 
 
 def _cell_features(frames: Frames, background: Background) -> np.ndarray:
@@ -110,13 +123,27 @@ def _cell_features(frames: Frames, background: Background) -> np.ndarray:
     return np.hstack([part.mean(axis=1) for part in parts], dtype=np.float16)
 
 
-def _likeness(pieces: list[Piece], background: Background) -> np.ndarray:
-    method = background.method
+def _likeness(pieces: list[np.ndarray], pauses: list[np.ndarray], background: Background) -> np.ndarray:
+    """From summaries. Noise makes all voices alike, so the directions in which the pauses lie are projected out."""
+    method, count = background.method, len(pieces)
     assert isinstance(method, VectorMethod)
     weights = np.array([1] * len(method.ubms) + [VOICE_WEIGHT], np.float32)
-    likeness = np.zeros((len(pieces), len(pieces)), np.float32)
-    by_view = zip(*(split_views(method, piece.summary) for piece in pieces), strict=True)
+    likeness = np.zeros((count, count), np.float32)
+    by_view = zip(*(split_views(method, summary) for summary in pieces + pauses), strict=True)
     for weight, view, vectors in zip(weights / weights.sum(), method.views, by_view, strict=False):
         whitened = unit(view.channel.whitened(np.stack(vectors) - view.channel.mean))
-        likeness += weight * (whitened @ whitened.T)
+        cosines = whitened @ whitened.T
+        noise, shared = cosines[count:, count:] + 0.01 * np.eye(len(pauses), dtype=np.float32), cosines[count:, :count]
+        cleaned = cosines[:count, :count] - shared.T @ np.linalg.solve(noise, shared)
+        lengths = np.sqrt(np.maximum(np.diag(cleaned), 1e-6))
+        likeness += weight * cleaned / np.outer(lengths, lengths)
     return likeness
+
+
+def _network_likeness(pieces: list[Piece], network: Network, background: Background) -> np.ndarray:
+    """Networks differ in how much all their vectors share, so the mean of some background voices is taken out."""
+    voices, rng, hop_s = shipped_voices(background.profile), np.random.default_rng(0), background.front_end.hop_s
+    middles = [mel[len(mel) // 2 :][: PIECE_CELLS * CELL_FRAMES] for mel in voices[:: len(voices) // _CROWD]]
+    mean = np.mean([unit(network.embed(in_random_room(rng, mel, hop_s))) for mel in middles], axis=0)
+    embeddings = unit(np.array([piece.embedding for piece in pieces]) - mean)
+    return embeddings @ embeddings.T

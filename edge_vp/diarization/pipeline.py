@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edge_vp.diarization import METHODS, NOBODY, agglomeration, initialisation
-from edge_vp.diarization.activity import Activity, with_pauses
+from edge_vp.diarization.activity import spoken_frames, with_pauses
 from edge_vp.diarization.clustering import label_speech
 from edge_vp.diarization.description import describe
 from edge_vp.diarization.meeting import Meeting, renumbered, turns_of
@@ -51,7 +51,7 @@ def diarize(
         description = describe(sections, background, model)
         spoken = description.spoken
     else:
-        spoken = np.concatenate([Activity.of(frames).spoken() for frames in sections])
+        spoken = np.concatenate([spoken_frames(frames) for frames in sections])
     motions = each(lambda camera: read_motion(camera, len(spoken)), views, "Watching", progress)
     warnings = [warning for motion in motions for warning in motion.warnings]
     if not spoken.any():
