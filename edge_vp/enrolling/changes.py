@@ -87,14 +87,16 @@ def add_person(
         recordings = [*earlier, *new.values()]
         if sum(map(len, recordings)) > 60 * MOST_MINUTES * SAMPLE_RATE:
             raise EnrollmentError(f"{name} would pass the limit of {MOST_MINUTES} minutes; add less, or use --replace")
+        extending = name in recognizer.names and not replace
         if not force:
             check_name(name, recognizer.names)
-            if name in recognizer.names and not replace:
+            if extending:
                 for label, samples in new.items():
                     check_recording(recognizer, name, label, samples)
         member = enroll(summariser, name, recordings)
-        if not force:
-            check_one_voice(summariser, name, recordings)
+        # Old and new were compared above, in a way that does not take another room for another voice.
+        if not force and (unchecked := list(new.values()) if extending else recordings):
+            check_one_voice(summariser, name, unchecked)
         bundle = _reassemble(old, summariser, [*_others(old, name), member], progress)
         notes += warnings(bundle, [member]) + home.unenrolled(bundle)
         # Recordings first: after a power cut, the folder never holds less than the bundle.
@@ -107,7 +109,7 @@ def add_person(
             finally:
                 if home.inode() != before:  # Ctrl-C can also come just after the file was replaced
                     undo.pop_all()
-    change: Change = "enrolled" if name not in recognizer.names else "replaced" if replace else "extended"
+    change: Change = "extended" if extending else "replaced" if name in recognizer.names else "enrolled"
     speech_s, people = member.person.speech_s, len(bundle.people)
     return Enrolled(name, change, speech_s, len(new), len(earlier), stored.folder, retired_to, people, notes)
 
