@@ -15,7 +15,7 @@ from edge_vp.training.enrollment import piece_summaries
 from edge_vp.training.likeness import holds_two_voices
 
 _LEAST_OWN_SCORE = 2.0
-"""Well below the threshold, since the speech most worth adding is speech that was missed."""
+"""Below the threshold, since the speech most worth adding is speech that was missed."""
 
 
 class Doubt(EnrollmentError):
