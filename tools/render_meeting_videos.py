@@ -21,7 +21,7 @@ FORMATS = ((96, 72, 10), (128, 96, 12), (112, 64, 15), (80, 64, 8))
 
 
 class Manner(NamedTuple):
-    """The defaults put the purity of the motion clusters in the published range of 0.25 to 0.52."""
+    """The defaults put the mean purity of the motion clusters in the published range of 0.25 to 0.52."""
 
     speaking: float = 0.5
     """How much speaking adds to a resting movement of 0.3."""

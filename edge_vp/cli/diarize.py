@@ -71,6 +71,8 @@ def command(
     if plot:
         _write(plot, draw_timeline(meeting, click.format_filename(audio.name), plot.suffix[1:].lower()))
     warn(meeting.warnings)
+    if reference and (end_s := max(turn.end_s for turn in truth)) > meeting.duration_s + 1:
+        warn([f"{reference} runs to {end_s:.0f} s, past the end of the audio; check that it is this recording's"])
     errors = score(meeting, truth) if reference else None
     if as_json:
         scored = {"score": {**errors._asdict(), "collar_s": COLLAR_S, "overlap": "left out"}} if errors else {}

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, ward
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import squareform
 
 from edge_vp.diarization import NOBODY
@@ -13,14 +13,25 @@ from edge_vp.diarization.meeting import renumbered
 from edge_vp.diarization.viterbi import best_path
 
 PIECES_A_CLUSTER, MOST_CLUSTERS = 4, 40
-NETWORK_WEIGHT = 0.5
 SWITCH_COST = 0.3
 """In standard deviations of the likeness of two pieces."""
 ECHO_SHARE, MOST_ECHOES = 0.03, 10
-DISTANCE_WEIGHT, SIZE_WEIGHT = 0.1, 0.09
-APART = 0.9
-APART_WITH_NETWORK = 1.0
 LARGE_CLUSTER = 40
+
+
+class Rule(NamedTuple):
+    """Two clusters differ by one minus the cosine between their voices, plus two weighted logarithms."""
+
+    distance_weight: float
+    """For their distance in this meeting's own discriminant space."""
+    size_weight: float
+    """For the smaller one's size: pieces were grouped because they match, so a few look distinct by chance."""
+    apart: float
+    """Clusters that differ by more are two speakers."""
+
+
+RULE = Rule(distance_weight=0.1, size_weight=0.09, apart=0.9)
+RULE_WITH_NETWORK = Rule(distance_weight=0.0, size_weight=0.04, apart=0.47)
 
 
 class Averages(NamedTuple):
@@ -59,20 +70,20 @@ def label_speech(description: Description, speakers: int | None) -> np.ndarray:
 
 
 def _cluster(description: Description, cells: np.ndarray, speakers: int | None) -> np.ndarray:
-    likeness, apart = description.likeness, APART
+    likeness, rule = description.likeness, RULE
     if description.network_likeness is not None:
-        likeness, apart = likeness + NETWORK_WEIGHT * description.network_likeness, APART_WITH_NETWORK
+        likeness, rule = likeness + description.network_likeness, RULE_WITH_NETWORK
     fewest = min(speakers or 1, len(likeness))
     labels = _first_clusters(likeness, max(fewest, min(len(likeness) // PIECES_A_CLUSTER + 1, MOST_CLUSTERS)))
     likeness, products = _without_echoes(likeness), piece_products(cells, description.pieces)
     np.fill_diagonal(products, 0)
     while True:
         labels = _reassigned(likeness, labels, fewest)
-        if labels.max() + 1 == fewest:
+        if labels.max() + 1 <= fewest:
             return labels
-        differences = _differences(likeness, products, labels)
+        differences = _differences(likeness, products, labels, rule)
         one, other = np.unravel_index(differences.argmin(), differences.shape)
-        if differences[one, other] > apart and not speakers:
+        if differences[one, other] > rule.apart and not speakers:
             return labels
         labels = renumbered(np.where(labels == other, one, labels))
 
@@ -80,7 +91,7 @@ def _cluster(description: Description, cells: np.ndarray, speakers: int | None) 
 def _first_clusters(likeness: np.ndarray, count: int) -> np.ndarray:
     lengths = np.diag(likeness)
     distances = np.sqrt(np.maximum(lengths + lengths[:, None] - 2 * likeness, 0))
-    return cut_tree(ward(squareform(distances, checks=False)), count)[:, 0]
+    return renumbered(fcluster(ward(squareform(distances, checks=False)), count, "maxclust"))
 
 
 def _without_echoes(likeness: np.ndarray) -> np.ndarray:
@@ -105,15 +116,15 @@ def _reassigned(likeness: np.ndarray, labels: np.ndarray, fewest: int) -> np.nda
     return labels
 
 
-def _differences(likeness: np.ndarray, products: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _differences(likeness: np.ndarray, products: np.ndarray, labels: np.ndarray, rule: Rule) -> np.ndarray:
     """(clusters, clusters) how sure it is that two clusters are two voices."""
     sizes, voices, local = np.bincount(labels), Averages.of(likeness, labels), Averages.of(products, labels).of_clusters
     within = np.sqrt(np.maximum(np.diag(voices.of_clusters), 0.01))
     distances = np.diag(local) + np.diag(local)[:, None] - 2 * local
     smaller = np.minimum(sizes, sizes[:, None])
     differences = (
-        1 - voices.of_clusters / np.outer(within, within) + DISTANCE_WEIGHT * np.log(np.maximum(distances, 0.5))
+        1 - voices.of_clusters / np.outer(within, within) + rule.distance_weight * np.log(np.maximum(distances, 0.5))
     )
-    differences += SIZE_WEIGHT * np.log(np.minimum(smaller, LARGE_CLUSTER))
+    differences += rule.size_weight * np.log(np.minimum(smaller, LARGE_CLUSTER))
     np.fill_diagonal(differences, np.inf)
     return differences

@@ -8,6 +8,7 @@ from edge_vp.diarization import NOBODY
 from edge_vp.diarization.viterbi import best_path
 
 SWITCH_COST, SWITCH_COST_IN_PAUSE = 8.0, 2.5
+"""In log likelihood."""
 PAUSE_CELLS = 2
 SHORTEST_TURN_CELLS = 3
 PASSES = 3

@@ -56,9 +56,11 @@ def parse_rttm(text: str, recording: str) -> list[Turn]:
         except ValueError as error:
             raise EdgeVpError(f"line {number} is not a turn; write it as {_FORM}, in seconds such as 1.5") from error
         recordings[fields[1]].append(turn)
+    if not recordings:
+        raise EdgeVpError("holds no turns, so there is nothing to score against; export the reference again")
     if len(recordings) > 1 and as_field(recording) not in recordings:
         raise EdgeVpError(f"holds several recordings, none called {as_field(recording)}; keep this one's lines only")
-    return recordings.get(as_field(recording)) or next(iter(recordings.values()), [])
+    return recordings.get(as_field(recording)) or next(iter(recordings.values()))
 
 
 def _turn(fields: list[str]) -> Turn:

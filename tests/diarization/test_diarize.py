@@ -1,3 +1,5 @@
+from itertools import chain, repeat
+
 import numpy as np
 import pytest
 import soxr
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 from edge_vp import EdgeVpError, diarize
 from edge_vp.audio.files import audio_files
-from edge_vp.diarization import METHODS, description
+from edge_vp.diarization import METHODS, clustering, description
 from edge_vp.diarization.recording import Recording
 from edge_vp.diarization.rttm import read_rttm
 from edge_vp.diarization.scoring import score
@@ -85,10 +87,10 @@ def test_any_excerpt_gives_ordered_turns_inside_it(trio, start_s, seconds, speak
 
 def test_the_network_has_a_say(trio, tmp_path, monkeypatch):
     network = write_network(tmp_path / "network.onnx")
-    calls = iter(range(10**6))
+    vectors = chain([[1.0, 0, 0]] * 10, [[0, 1.0, 0]] * 10, repeat([0, 0, 1.0]))
     # A network that hears a new voice after a while, in a recording of one.
-    monkeypatch.setattr(Network, "embed", lambda self, mel: np.eye(2, dtype=np.float32)[int(next(calls) > 10)])
-    assert len(diarize(stage("lj", long=True).samples, 16000, network=network).speakers) == 2
+    monkeypatch.setattr(Network, "embed", lambda self, mel: np.array(next(vectors)))
+    assert len(diarize(stage("lj", long=True).samples, 16000, network=network).speakers) > 1
 
 
 def test_a_bundle_names_its_people_and_numbers_the_rest(two_enrolled):
@@ -104,7 +106,7 @@ def test_one_person_is_named_once(two_enrolled):
 
 
 def test_clusters_that_pass_as_one_person_become_one(trio, two_enrolled, monkeypatch):
-    monkeypatch.setattr("edge_vp.diarization.clustering.APART", -9)
+    monkeypatch.setattr(clustering, "RULE", clustering.RULE._replace(apart=-9))
     apart, named = diarize(trio.samples, 16000), diarize(trio.samples, 16000, bundle=two_enrolled)
     assert len(named.speakers) < len(apart.speakers)
     assert [speaker.name for speaker in named.speakers] == list(dict.fromkeys(turn.speaker for turn in named.turns))

@@ -48,6 +48,7 @@ def test_a_reference_reads_the_same_however_it_was_saved(tmp_path, saved):
         (TEXT.replace("1.500", "nan").encode(), "line 1"),
         (TEXT.replace("1.500", "-1").encode(), "line 1"),
         (TEXT.encode("utf-16"), "UTF-8"),
+        (b"", "no turns"),
         ((TEXT.replace("talk", "a") + TEXT.replace("talk", "b")).encode(), "none called talk"),
         (TEXT.encode() * 20, "limit"),
     ],

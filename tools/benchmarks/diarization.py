@@ -104,7 +104,7 @@ def accuracy(sets: dict[str, list[Case]], network: Path) -> str:
     systems["`--speakers`"] = lambda case: diarize(case.audio, speakers=len(case.people))
     rows = []
     for system in systems.values():
-        system(sets["staged"][0] if system is not systems["Senko"] else sets["ami"][0])  # loads and compiles
+        system(sets["ami"][0])  # loads and compiles
     for name, cases in sets.items():
         for label, system in systems.items():
             found = measure(system, cases)
