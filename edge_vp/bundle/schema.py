@@ -70,6 +70,17 @@ class Person(msgspec.Struct, frozen=True):
     mixture: Gmm | None = None
 
 
+class NoiseEffect(msgspec.Struct, frozen=True):
+    """Noise blurs everyone, strangers too. This is by how much, between two clarities of speech."""
+
+    noisy_clarity: float = 0
+    enrolled_clarity: float = 0
+    shift: float = 0
+    """Of strangers' mean score, in spreads."""
+    scale: float = 1
+    """Of their spread."""
+
+
 class Calibration(msgspec.Struct, frozen=True):
     """How strangers score in this household."""
 
@@ -77,6 +88,7 @@ class Calibration(msgspec.Struct, frozen=True):
     stranger_means: np.ndarray
     """Of scores, at each length in `speech_s`."""
     stranger_spreads: np.ndarray
+    noise: NoiseEffect = NoiseEffect()
 
 
 class Rates(msgspec.Struct, frozen=True):

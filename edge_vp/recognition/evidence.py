@@ -13,7 +13,7 @@ LEAST_SOUND_S = 0.5
 LEAST_SPEECH_S = 0.7
 MOST_SPEECH_S = 10.0
 _LEAST_SPEECH_LOGIT = 2.5
-_LEAST_SHARE_LOGIT = -0.8
+_LEAST_CLARITY = -0.8
 _MOST_CLIPPED = 0.25
 NARROWBAND_DB = -32
 """Telephone speech has this much less power above 4.5 kHz than below 3.4 kHz."""
@@ -41,6 +41,11 @@ class Quality:
         return round(self.frames * self._front_end.hop_s, 6)
 
     @property
+    def clarity(self) -> float:
+        """The mean log odds that a band holds more speech than noise."""
+        return self._share_logits / max(1, self.frames)
+
+    @property
     def treble_db(self) -> float:
         hz = band_centres(len(self._power))
         return float(10 * np.log10((self._power[hz > 4500].mean() + 1e-20) / (self._power[hz < 3400].mean() + 1e-20)))
@@ -56,7 +61,7 @@ class Quality:
             return "clipped"
         if self.treble_db < NARROWBAND_DB:
             return "narrowband"
-        return "too_noisy" if self._share_logits < _LEAST_SHARE_LOGIT * self.frames else None
+        return "too_noisy" if self.clarity < _LEAST_CLARITY else None
 
 
 class Evidence:

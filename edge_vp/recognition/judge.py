@@ -23,7 +23,7 @@ def threshold_for(rate: float, people: int) -> float:
 
     Some strangers simply sound like a member, so the tail is exponential, not Gaussian.
     """
-    return 0.55 + 0.55 * math.log(people / rate)
+    return 0.65 + 0.46 * math.log(people / rate)
 
 
 class Judge:
@@ -34,14 +34,19 @@ class Judge:
         self.effort = Effort(len(self.names) if self.summariser.network else min(len(self.names), DEFAULT_PEOPLE))
         self._scorer = make_scorer(bundle.background, bundle.people, bundle.galleries)
 
-    def scores(self, summary: np.ndarray, people: np.ndarray, speech_s: float) -> np.ndarray:
-        """In standard deviations above what a stranger scores here with as much speech."""
+    def scores(self, summary: np.ndarray, people: np.ndarray, speech_s: float, clarity: float = math.inf) -> np.ndarray:
+        """In standard deviations above what a stranger scores here with as much speech, as clearly heard."""
         if not self.names:
             return np.empty(0)
         calibration = self.bundle.calibration
         mean = np.interp(speech_s, calibration.speech_s, calibration.stranger_means)
         spread = np.interp(speech_s, calibration.speech_s, calibration.stranger_spreads)
-        return (self._scorer.scores(summary, people) - mean) / spread
+        noise = calibration.noise
+        noisiness = np.clip(
+            (noise.enrolled_clarity - clarity) / max(noise.enrolled_clarity - noise.noisy_clarity, 0.5), 0, 1
+        )
+        scores = (self._scorer.scores(summary, people) - mean) / spread
+        return (scores - noisiness * noise.shift) / (1 + noisiness * (noise.scale - 1))
 
     def decide(
         self,
@@ -66,7 +71,7 @@ class Judge:
         for extra in (claim, also):
             if extra is not None and extra not in people:
                 people = np.append(people, extra)
-        scores = self.scores(summary, people, speech_s)
+        scores = self.scores(summary, people, speech_s, evidence.quality.clarity)
         # Even a claim is weighed against the household: a member must not pass as another.
         best = int(scores.argmax() if claim is None else np.flatnonzero(people == claim)[0])
         score, rival = float(scores[best]), float(np.delete(scores, best).max(initial=-np.inf))

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_vp.bundle.schema import Calibration, Person
+from edge_vp.bundle.schema import Calibration, NoiseEffect, Person
 from edge_vp.recognition.evidence import Evidence
 from edge_vp.recognition.scoring import MixtureScorer, VectorScorer
 from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.cohort import Rooms, shipped_voices
+from edge_vp.training.cohort import Rooms, shipped_voices, with_noise
 from edge_vp.training.parallel import Progress, each
 
 SPEECH_S = np.array([1.0, 3.0, 6.0], np.float32)
 _MOST_SCORED = 128
+_NOISE_BELOW_DB = 8
+_ECHO_MARGIN = 0.22
+"""Among echoes a stranger can happen to be coloured just like a member, which band powers do not reproduce."""
 _TOP_TENTH = 1.755
 """How far the mean of a Gaussian's top tenth lies above its median, in standard deviations."""
 _JUDGED_AT_SPREADS = 2.5
@@ -29,18 +32,32 @@ def calibrate(
     rooms = Rooms([person.room for person in people], voices, front_end.hop_s)
     scored = np.arange(0, len(people), -(-len(people) // _MOST_SCORED))
 
-    def knock(index: int) -> list[np.ndarray]:
-        """One cohort voice's scores at each length."""
-        frames = front_end.frames_from_mel(rooms.hear(index, voices[index]))
+    def knock(mel: np.ndarray, lengths: Sequence[float]) -> tuple[float, list[np.ndarray]]:
+        """A voice's clarity, and its scores at each length."""
+        frames = front_end.frames_from_mel(mel)
         rows = np.flatnonzero(frames.speech) if frames.speech.any() else np.arange(frames.size)
         evidence, scores = Evidence(summariser), []
-        for seconds in SPEECH_S.tolist():
+        for seconds in lengths:
             evidence.add(frames, rows[evidence.quality.frames :][: evidence.room_for(seconds)], 0)
             scores.append(scorer.scores(evidence.summary(), scored))
-        return scores
+        return evidence.quality.clarity, scores
 
-    by_length = zip(*each(knock, range(len(voices)), "Calibrating", progress), strict=True)
-    means, spreads = np.array([_centre_and_spread(np.concatenate(scores)) for scores in by_length]).T
+    def knock_twice(index: int) -> tuple[tuple[float, float], list[np.ndarray]]:
+        """As the members enrolled, and then once more over noise."""
+        mel = rooms.hear(index, voices[index])
+        clarity, scores = knock(mel, SPEECH_S.tolist())
+        noisy = with_noise(np.random.default_rng([index, 1]), mel[: round(4 / front_end.hop_s)], _NOISE_BELOW_DB)
+        noisy_clarity, noisy_scores = knock(noisy, SPEECH_S.tolist()[1:2])
+        return (noisy_clarity, clarity), scores + noisy_scores
+
+    clarities, scores = zip(*each(knock_twice, range(len(voices)), "Calibrating", progress), strict=True)
+    found = np.array([_centre_and_spread(np.concatenate(column)) for column in zip(*scores, strict=True)])
+    (means, spreads), (noisy_mean, noisy_spread) = found[:-1].T, found[-1]
+    noise = NoiseEffect(
+        *np.median(clarities, axis=0).tolist(),
+        float((noisy_mean - means[1]) / spreads[1]),
+        float(noisy_spread / spreads[1]),
+    )
 
     def excess(trials: Sequence[tuple[np.ndarray, int]], voices: float) -> float:
         """By how many spreads real voices outscore the cohort, discounted when they are few."""
@@ -54,7 +71,8 @@ def calibrate(
     on_site = [(trial, -1) for trial in strangers]
     # Real voices only ever raise the threshold: a few who sound unlike the members prove nothing about the next one.
     means = means + spreads * max(excess(members, len(people)), excess(on_site, len(strangers) / 3))
-    return Calibration(SPEECH_S, means.astype(np.float32), spreads.astype(np.float32))
+    spreads = spreads * (1 + _ECHO_MARGIN * rooms.echo_share)
+    return Calibration(SPEECH_S, means.astype(np.float32), spreads.astype(np.float32), noise)
 
 
 def _centre_and_spread(scores: np.ndarray) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from edge_vp.training.background import DATA
 from edge_vp.training.rooms import equaliser_db
 
 _MOST_ROOMS = 16
+_OWN_COLOUR = 0.5
 _STEP = 0.4
 """Of the natural log of power: 1.7 dB."""
 _REVERBERATIONS = ((0.1, 0.0), (0.25, 0.3), (0.35, 0.7), (0.5, 1.2), (0.8, 2.5))
@@ -60,12 +61,12 @@ class Rooms:
 
     def __init__(self, rooms: Sequence[Room], voices: Sequence[np.ndarray], hop_s: float) -> None:
         self._hop_s = hop_s
-        # What the members' spectra share is put down to the microphone and the room. With few members that includes
-        # some of their voices, which makes the cohort harder to tell from them and errs on the safe side.
+        # What the members' spectra share is put down to the microphone and the room. With few members much of it is
+        # their voices, so a little is left out; the rest makes the cohort harder to tell from them, which is safe.
         shared = np.mean([room.speech for room in rooms], axis=0) - np.mean(
             [_loud_shape(v) for v in voices[::3]], axis=0
         )
-        self._colour = np.exp(_smooth(shared))
+        self._colour = np.exp(_smooth(shared) * len(rooms) / (len(rooms) + _OWN_COLOUR))
         sample = [mel[:400] for mel in voices[:: max(1, len(voices) // 8)]]
         rng = np.random.default_rng(0)
         wet = [[reverberate(rng, mel, hop_s, *echo) for mel in sample] for echo in _REVERBERATIONS]
@@ -75,6 +76,11 @@ class Rooms:
             return _REVERBERATIONS[np.abs(np.array(decays) - room.decay_db).argmin()]
 
         self._rooms = [(room, echo_of(room)) for room in rooms[:: -(-len(rooms) // _MOST_ROOMS)]]
+
+    @property
+    def echo_share(self) -> float:
+        """How much of the sound is echo, on average."""
+        return float(np.mean([gain / (1 + gain) for _, (_, gain) in self._rooms]))
 
     def hear(self, index: int, mel: np.ndarray) -> np.ndarray:
         rng, (room, echo) = np.random.default_rng(index), self._rooms[index % len(self._rooms)]
@@ -88,8 +94,12 @@ class Rooms:
 
 def in_random_room(rng: np.random.Generator, mel: np.ndarray, hop_s: float) -> np.ndarray:
     wet = reverberate(rng, mel, hop_s, *_REVERBERATIONS[rng.integers(len(_REVERBERATIONS))])
-    colour_db = equaliser_db(rng, band_centres(mel.shape[1]), 5) - rng.uniform(10, 30)
-    return wet + (wet.mean(axis=0) * 10 ** (colour_db / 10)).astype(np.float32) * flicker(rng, mel.shape)
+    return with_noise(rng, wet, rng.uniform(10, 30))
+
+
+def with_noise(rng: np.random.Generator, mel: np.ndarray, below_db: float) -> np.ndarray:
+    colour_db = equaliser_db(rng, band_centres(mel.shape[1]), 4) - below_db
+    return mel + (mel.mean(axis=0) * 10 ** (colour_db / 10)).astype(np.float32) * flicker(rng, mel.shape)
 
 
 def reverberate(rng: np.random.Generator, mel: np.ndarray, hop_s: float, seconds: float, gain: float) -> np.ndarray:

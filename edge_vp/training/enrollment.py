@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.bundle.schema import MixtureMethod, Person, VectorMethod
+from edge_vp.bundle.schema import MixtureMethod, Person
 from edge_vp.errors import EnrollmentError
 from edge_vp.features.frontend import Frames
 from edge_vp.models.channel import Gallery

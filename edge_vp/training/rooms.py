@@ -25,23 +25,25 @@ def equaliser_db(rng: np.random.Generator, hz: np.ndarray, spread_db: float) -> 
     return np.cos(np.pi * position[:, None] * order) @ (rng.normal(size=8) * spread_db / np.sqrt(order))
 
 
-def reverberation(rng: np.random.Generator, seconds: float, direct_db: float) -> np.ndarray:
-    """A direct path, sparse early echoes and a dense tail that falls 60 dB in `seconds`."""
+def reverberation(rng: np.random.Generator, seconds: float, direct_db: float, *, walls: bool = False) -> np.ndarray:
+    """A direct path, sparse early echoes and a dense tail that falls 60 dB in `seconds`.
+
+    `walls` beside the microphone comb the spectrum, in the same way for everyone who speaks there.
+    """
     t = np.arange(_RESPONSE_SAMPLES - _LEAD_SAMPLES) / SAMPLE_RATE
     density = np.minimum(1, (t / 0.04) ** 2 + 0.02)
     tail = rng.normal(size=len(t)) * (rng.random(len(t)) < density) / np.sqrt(density) * 10 ** (-3 * t / seconds)
     tail[:16] = 0
     tail *= 10 ** (-direct_db / 20) / np.linalg.norm(tail)
     tail[0] = 1
-    # A wall or table beside the microphone combs the spectrum in the same way for everyone who speaks there.
-    for _ in range(rng.integers(3) if direct_db < 20 else 0):
+    for _ in range(rng.integers(3) if walls else 0):
         delay = int(4 * 30 ** rng.random())
         tail[delay:] += rng.uniform(0.15, 0.7) * tail[:-delay]
     return np.concatenate((np.zeros(_LEAD_SAMPLES), tail / np.linalg.norm(tail[:800]))).astype(np.float32)
 
 
-def random_reverberation(rng: np.random.Generator) -> np.ndarray:
-    return reverberation(rng, rng.uniform(0.15, 0.7), rng.uniform(-7, 9))
+def random_reverberation(rng: np.random.Generator, *, walls: bool = False) -> np.ndarray:
+    return reverberation(rng, rng.uniform(0.15, 0.7), rng.uniform(-7, 9), walls=walls)
 
 
 def convolve(samples: np.ndarray, response: np.ndarray, gain_db: np.ndarray | None = None) -> np.ndarray:
@@ -63,22 +65,26 @@ def coloured_noise(rng: np.random.Generator, count: int) -> np.ndarray:
     return np.resize(fft.irfft(white * _spread(shape, len(white))), count)
 
 
-def some_noise(rng: np.random.Generator, count: int, recordings: Sequence[np.ndarray] = ()) -> np.ndarray:
+def some_noise(
+    rng: np.random.Generator, count: int, recordings: Sequence[np.ndarray], *, walls: bool = False
+) -> np.ndarray:
     """Noise of unit power: mostly from the recordings, if there are any."""
     noise = coloured_noise(rng, count)
     noise /= noise.std()
     if recordings and rng.random() < 0.65:
         recording = at_speed(recordings[rng.integers(len(recordings))], rng.uniform(0.8, 1.25))
-        recording = convolve(recording, random_reverberation(rng))
+        recording = convolve(recording, random_reverberation(rng, walls=walls))
         noise = 0.02 * noise + np.resize(np.roll(recording, rng.integers(len(recording))), count) / recording.std()
     return noise
 
 
 def corrupt(rng: np.random.Generator, samples: np.ndarray, noises: Sequence[np.ndarray] = ()) -> np.ndarray:
     """Speech through a random room and microphone, with noise."""
-    response = random_reverberation(rng) if rng.random() < 0.8 else reverberation(rng, 0.1, 30)
+    response = random_reverberation(rng, walls=True) if rng.random() < 0.8 else reverberation(rng, 0.1, 30)
     heard = convolve(samples, response, equaliser_db(rng, np.linspace(0, 8000, 257), rng.uniform(0.5, 3.5)))
-    return heard + some_noise(rng, len(heard), noises) * np.float32(heard.std() * 10 ** (-rng.uniform(8, 30) / 20))
+    return heard + some_noise(rng, len(heard), noises, walls=True) * np.float32(
+        heard.std() * 10 ** (-rng.uniform(8, 30) / 20)
+    )
 
 
 def _spread(values: np.ndarray, count: int) -> np.ndarray:

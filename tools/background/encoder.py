@@ -14,9 +14,9 @@ from edge_vp.training import rooms
 from tools.background.sounds import synthetic_sound
 
 SPECTRUM = SpectrumSettings()
-SPEEDS = (0.78, 0.83, 0.885, 0.94, 1, 1.06, 1.125, 1.19, 1.26)
+SPEEDS = (0.82, 0.88, 0.94, 1, 1.06, 1.13, 1.2)
 WIDTH, VOICE_WIDTH, EMBEDDING_WIDTH = 128, 256, 128
-FRAMES, VOICES_A_BATCH, SOUNDS_A_BATCH = 140, 54, 10
+FRAMES, VOICES_A_BATCH, SOUNDS_A_BATCH = 140, 56, 12
 HZ, POWER = band_centres(SPECTRUM.bands), de_emphasis(SPECTRUM)
 
 
@@ -133,7 +133,7 @@ class Examples:
         return torch.from_numpy(np.stack(x)), torch.from_numpy(np.stack(truth)), torch.from_numpy(people)
 
 
-def train_encoder(voices: Sequence[np.ndarray], noises: Sequence[np.ndarray], steps: int = 9000) -> Encoder:
+def train_encoder(voices: Sequence[np.ndarray], noises: Sequence[np.ndarray], steps: int = 7000) -> Encoder:
     torch.manual_seed(0)
     torch.set_num_threads(1)  # the order of sums, and so the result, would depend on the number of threads
     examples = Examples(np.random.default_rng(0), voices, noises)

@@ -1,0 +1,53 @@
+"""The door trial's audio, timing and Markdown tables."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_vp.audio.files import audio_files, read_audio
+
+CONDITIONS = (("clean", "clean"), ("hallway", "hallway"), ("clean", "hallway"))
+CONDITION_NAMES = ("clean", "hallway", "enrolled clean, heard in hallway")
+
+Recordings = dict[str, list[np.ndarray]]
+
+
+@cache
+def recordings(folder: Path) -> Recordings:
+    return {person.name: [read_audio(file) for file in audio_files(person)] for person in sorted(folder.iterdir())}
+
+
+def attempts(voices: Path, room: str, seconds: int = 3) -> tuple[list[np.ndarray], list[str]]:
+    """Visits and strangers, and who each is. The 3 s clips are cut short, or one speaker's are joined."""
+    clips, speakers, joined = [], [], max(1, seconds // 3)
+    for name, own in (recordings(voices / room / "visits") | recordings(voices / room / "strangers")).items():
+        for first in range(0, len(own) - joined + 1, joined):
+            clips.append(np.concatenate(own[first : first + joined])[: 16000 * seconds])
+            speakers.append(name)
+    return clips, speakers
+
+
+def indices(speakers: Sequence[str], members: Sequence[str]) -> np.ndarray:
+    return np.array([members.index(name) if name in members else -1 for name in speakers])
+
+
+def cpu_ms(contenders: dict[str, Callable[[Any], Any]], inputs: Sequence[Any], rounds: int = 3) -> dict[str, float]:
+    """CPU time an input: the median of rounds that take turns, so that a busy spell cannot favour anyone."""
+    costs: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            work(inputs[0])
+            started = time.process_time()
+            for item in inputs:
+                work(item)
+            costs[name].append(1000 * (time.process_time() - started) / len(inputs))
+    return {name: float(np.median(values)) for name, values in costs.items()}
+
+
+def table(title: str, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines) + "\n"
