@@ -1,6 +1,6 @@
 """What `edge-vp run` costs, from real ALSA to real Mosquitto: `python -m tools.benchmarks.daemon VOICES`
 
-VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/<speaker>/`. Takes about twelve minutes.
+VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/<speaker>/`. Takes about fifteen minutes.
 """
 
 import argparse
@@ -26,8 +26,9 @@ from tests.support.speech import pause
 
 PEOPLE = 100
 STARTS = 5
-IDLE_S = 60
 SPEECH_S = 150
+# A throttled daemon may refuse to start on the default budget, and then there would be nothing to measure.
+THROTTLED_BUDGET_MS = 500
 DEFAULTS = {"latency_budget_ms": 50, "event_expiry_s": 5, "status_interval_s": 10}
 
 
@@ -59,8 +60,10 @@ def busy(cores: Iterable[int]) -> Iterator[None]:
 def a_tenth_of_a_core(site: Site, core: int) -> Iterator[None]:
     """At niceness 10, beside a busy loop on the same core, the scheduler's share is a tenth. Start-up is included."""
     with busy([core]):
+        site.node.settings["latency_budget_ms"] = THROTTLED_BUDGET_MS
         restart(site, "taskset", "--cpu-list", str(core), "nice", "--adjustment=10")
         yield
+    site.node.settings.update(DEFAULTS)
 
 
 def restart(site: Site, *wrapper: str) -> float:
@@ -109,12 +112,12 @@ def run(voices: Path, work: Path, network: Path | None = None, *, speech_s: floa
     with running_site(folder, bundle, FifoMicrophone(folder, 48000, 2), audio=audio, **DEFAULTS) as site:
         starts = [restart(site) for _ in range(STARTS)]
         time.sleep(2)
-        idle = cpu_percent(site, IDLE_S)
+        idle = cpu_percent(site, speech_s)
         status = site.status()
         daemon, (capture,) = site.node.process.pid, site.node.capture_pids
         costs = {
             f"start to `online`, warm cache, median of {STARTS}": f"{statistics.median(starts):.2f} s",
-            f"share of a core on {IDLE_S} s of synthetic room noise": idle,
+            f"share of a core on {speech_s:g} s of synthetic room noise": idle,
             "resident memory, daemon": f"{memory_mb(daemon):.0f} MB",
             "resident memory, capture process": f"{memory_mb(capture):.0f} MB "
             f"({memory_mb(capture, 'Anonymous'):.0f} MB besides shared libraries)",
@@ -124,7 +127,7 @@ def run(voices: Path, work: Path, network: Path | None = None, *, speech_s: floa
         conditions = {
             "quiet machine": nullcontext(),
             "other cores busy": busy(cores[1:]),
-            "a tenth of a core": a_tenth_of_a_core(site, cores[0]),
+            f"a tenth of a core, budget {THROTTLED_BUDGET_MS} ms": a_tenth_of_a_core(site, cores[0]),
         }
         rows = [latency_row(site, label, condition, clips, speech_s) for label, condition in conditions.items()]
         build(voices / "clean/enroll", folder / "home.evp")
@@ -137,7 +140,7 @@ def run(voices: Path, work: Path, network: Path | None = None, *, speech_s: floa
             f"| daemon, {status['people']} people, 48 kHz stereo | measured |\n|---|---|",
             *(f"| {name} | {value} |" for name, value in costs.items()),
             "\n| deciding block delivered to event handed to MQTT | events | p50, ms | p99, ms | max, ms "
-            "| overruns | audio dropped, ms | share of a core |\n|---|---|---|---|---|---|---|---|",
+            "| over 50 ms | audio dropped, ms | share of a core |\n|---|---|---|---|---|---|---|---|",
             *rows,
         ]
     )
@@ -146,7 +149,7 @@ def run(voices: Path, work: Path, network: Path | None = None, *, speech_s: floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("voices", type=Path)
-    parser.add_argument("--speech-s", type=float, default=SPEECH_S, help="real-time speech for each latency row")
+    parser.add_argument("--speech-s", type=float, default=SPEECH_S, help="seconds of real-time audio for each row")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         print(run(options.voices, Path(work), speech_s=options.speech_s))
