@@ -1,11 +1,11 @@
 import json
-import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from edge_vp.cli._files import check_outputs, picture_format, write_output
 from edge_vp.cli._output import progress_bar, warn
 from edge_vp.diarization import METHODS
 from edge_vp.errors import EdgeVpError
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from edge_vp.diarization.scoring import Score
 
 _PATH = click.Path(path_type=Path)
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 @click.command("diarize")
@@ -50,9 +49,8 @@ def command(
     """Find who spoke when in the meeting AUDIO."""
     if offsets and len(offsets) != len(videos):
         raise EdgeVpError(f"{len(offsets)} offsets for {len(videos)} videos; give one --offset for each --video")
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise EdgeVpError(f"{plot}: not the name of a picture; end it with one of {', '.join(_PICTURES)}")
-    _check_outputs([output, plot], [audio, *videos, reference, options["bundle"], options["network"]])
+    image_format = picture_format(plot) if plot else ""
+    check_outputs([output, plot], [audio, *videos, reference, options["bundle"], options["network"]])
 
     from edge_vp import Camera, diarize
     from edge_vp.diarization.rttm import format_rttm, read_rttm
@@ -67,9 +65,9 @@ def command(
 
     cameras = list(map(Camera, videos, offsets or [0.0] * len(videos)))
     meeting = diarize(audio, cameras=cameras, progress=progress_bar, **options)
-    _write(output, format_rttm(meeting.turns, audio.stem).encode())
+    write_output(output, format_rttm(meeting.turns, audio.stem).encode())
     if plot:
-        _write(plot, draw_timeline(meeting, click.format_filename(audio.name), plot.suffix[1:].lower()))
+        write_output(plot, draw_timeline(meeting, click.format_filename(audio.name), image_format))
     warn(meeting.warnings)
     if reference and (end_s := max(turn.end_s for turn in truth)) > meeting.duration_s + 1:
         warn([f"{reference} runs to {end_s:.0f} s, past the end of the audio; check that it is this recording's"])
@@ -81,27 +79,6 @@ def command(
     click.echo(_talk_table(meeting))
     if errors:
         click.echo(_error_report(errors, COLLAR_S))
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, outputs):
-        real = os.path.realpath(path)
-        if real in taken:
-            raise EdgeVpError(f"{path}: is given twice, and writing it would lose the other file; choose another name")
-        special = os.access(real, os.F_OK) and not Path(real).is_file()
-        if special or not os.access(f"{Path(real).parent}/", os.W_OK):
-            raise EdgeVpError(f"{path}: cannot be written; give a file name in a writable folder")
-        taken.add(real)
-
-
-def _write(path: Path, content: bytes) -> None:
-    from edge_vp.storage import write_atomically
-
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise EdgeVpError(f"{path}: cannot be written ({error.strerror}); choose a writable folder") from error
 
 
 def _talk_table(meeting: "Meeting") -> str:

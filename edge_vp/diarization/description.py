@@ -29,6 +29,7 @@ _KEPT_TOGETHER = 4
 _PAUSE_FRAMES, _MOST_PAUSES_A_SECTION, _MOST_PAUSES = 100, 8, 48
 _SILENT_DB = -110
 _CROWD = 24
+_BLOCK_VECTORS = 400
 _QUIETEST_BAND = 1e-7
 
 
@@ -61,6 +62,9 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
     first_time = first_cell = count = 0
     stride = 1
 
+    def summarise(frames: Frames) -> np.ndarray:
+        return summariser(frames).astype(np.float16)
+
     def sampled(number: int) -> bool:
         return number // _KEPT_TOGETHER % stride == 0
 
@@ -76,9 +80,9 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
                 heard = frames.take(_frame_rows(piece_times))
                 rows = first_cell + np.searchsorted(times, piece_times)
                 embedding = unit(network.embed(heard.mel)) if network else None
-                pieces.append(Piece(count, rows, summariser(heard), embedding))
+                pieces.append(Piece(count, rows, summarise(heard), embedding))
             count += 1
-        pauses += [summariser(frames.take(rows)) for rows in _pauses(frames)[::stride]]
+        pauses += [summarise(frames.take(rows)) for rows in _pauses(frames)[::stride]]
         if len(pauses) > MOST_PIECES // 4:
             del pauses[::2]
         if len(pieces) > MOST_PIECES:
@@ -131,7 +135,9 @@ def _likeness(pieces: list[np.ndarray], pauses: list[np.ndarray], background: Ba
     likeness = np.zeros((count, count), np.float32)
     by_view = zip(*(split_views(method, summary) for summary in pieces + pauses), strict=True)
     for weight, view, vectors in zip(weights / weights.sum(), method.views, by_view, strict=False):
-        whitened = unit(view.channel.whitened(np.stack(vectors) - view.channel.mean))
+        whitened = np.stack(vectors, dtype=np.float32)
+        for block in np.array_split(whitened, 1 + len(whitened) // _BLOCK_VECTORS):
+            block[:] = unit(view.channel.whitened(block - view.channel.mean))
         cosines = whitened @ whitened.T
         noise, shared = cosines[count:, count:] + 0.01 * np.eye(len(pauses), dtype=np.float32), cosines[count:, :count]
         cleaned = cosines[:count, :count] - shared.T @ np.linalg.solve(noise, shared)

@@ -5,7 +5,6 @@ from itertools import count
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
-from scipy.stats import rankdata
 
 from edge_vp.diarization import FRAME_S, NOBODY
 from edge_vp.diarization.meeting import Speaker
@@ -19,7 +18,8 @@ from edge_vp.recognition.result import Result
 _EDGE_FRAMES = 25
 """So near another speaker's turn, speech may be theirs."""
 _SNIPPET_FRAMES = 100
-CAMERA_SURENESS = 3.0
+_MOTION_STEP = 10
+CAMERA_SURENESS = 2.75
 """A camera must follow a speaker this many standard deviations better than chance."""
 
 
@@ -52,12 +52,11 @@ def _snippets(labels: np.ndarray) -> np.ndarray:
 
 def match_cameras(labels: np.ndarray, intensity: np.ndarray) -> dict[int, int]:
     """Speaker to camera, where each is the other's best match and chance does not explain it."""
-    step = _SNIPPET_FRAMES // 10
-    talking = (labels[::step] == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
-    # Ranks, so that someone walking out of the picture counts for no more than a gesture.
-    moving = rankdata(intensity[::step], axis=0)
+    talking = (labels[::_MOTION_STEP] == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
+    # Compressed, so that a change of light or someone walking out counts for little more than a gesture.
+    moving = np.sqrt(np.minimum(intensity[::_MOTION_STEP], np.quantile(intensity[::_MOTION_STEP], 0.97, axis=0)))
     talking, moving = (_centred_unit(rows) for rows in (talking, moving.T))
-    agreement = talking @ moving.T
+    agreement = np.arctanh(0.999 * talking @ moving.T)
     # Both signals change slowly, so they hold far fewer independent observations than steps (Bartlett's formula).
     own, seen = (np.abs(np.fft.fft(rows)) ** 2 for rows in (talking, moving))
     chance = np.sqrt(own @ seen.T) / talking.shape[1]
