@@ -25,7 +25,7 @@ _FATES = {
 def command(name: str, delete_recordings: bool, as_json: bool, **options: Any) -> None:
     """Take a person out of the bundle.
 
-    A running daemon stops recognising NAME at once.
+    A running daemon has stopped recognising NAME when this ends.
     """
     from edge_vp.daemon.kernel_cache import repairing_cache
     from edge_vp.enrolling.changes import remove_person
