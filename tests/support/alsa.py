@@ -50,6 +50,7 @@ class FifoMicrophone:
         self._path = home / "microphone.fifo"
         self._speech: deque[np.ndarray] = deque()
         self._blocks_written = 0
+        self._hurrying = False
         self._running = True
         self._feeder = threading.Thread(target=self._feed, daemon=True)
 
@@ -85,9 +86,8 @@ class FifoMicrophone:
     def hurry(self) -> None:
         """Deliver what is queued faster than real time, and push it out of the FIFO with room noise."""
         self._speech.extend(np.zeros((_FAST_BACKLOG_BYTES // self._block_bytes + 16, self._frames)))
-        self.fast = True
-        self.wait_until_said()
-        self.fast = False
+        self._hurrying = self.fast = True
+        wait_until(lambda: not self._hurrying, "the microphone to finish", 120)
 
     def wait_until_said(self, timeout_s: float = 120) -> None:
         wait_until(lambda: not self._speech, "the microphone to finish", timeout_s)
@@ -101,6 +101,8 @@ class FifoMicrophone:
                 time.sleep(0.002)
             elif self.fast:
                 self._write(16)
+                if self._hurrying and not self._speech:
+                    self.fast = self._hurrying = False
             else:
                 due += self._frames / self._rate
                 time.sleep(max(0, due - time.monotonic()))

@@ -1,6 +1,6 @@
 """What `edge-vp run` costs, from real ALSA to real Mosquitto: `python -m tools.benchmarks.daemon VOICES`
 
-VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/<speaker>/`. Takes about fifteen minutes.
+VOICES has `background/<speaker>/`, `clean/enroll/<speaker>/` and `clean/visits/<speaker>/`. Takes about 15 minutes.
 """
 
 import argparse
