@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from edge_vp.diarization.pipeline import diarize
     from edge_vp.recognition.recognizer import Recognizer
     from edge_vp.recognition.result import Result
+    from edge_vp.training.builder import build
 
-__all__ = ["Camera", "EdgeVpError", "Meeting", "Recognizer", "Result", "diarize"]
+__all__ = ["Camera", "EdgeVpError", "Meeting", "Recognizer", "Result", "build", "diarize"]
 
 # Imported on first use, so that `edge-vp --help` does not wait for Numba.
 _HOMES = {
     "Camera": "diarization.motion",
     "Meeting": "diarization.meeting",
+    "build": "training.builder",
     "diarize": "diarization.pipeline",
     "Recognizer": "recognition.recognizer",
     "Result": "recognition.result",

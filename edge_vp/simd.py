@@ -9,13 +9,15 @@ from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
+# Typed loosely, because what Numba returns has another signature than the function that it is given.
+intrinsic: Callable[..., Any] = extending.intrinsic
 kernel: Callable[..., Any] = partial(njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
@@ -35,18 +37,17 @@ class _LanesModel(models.PrimitiveModel):
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
-    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer())
+    return builder.bitcast(first, _FLOATS.as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The lanes at a flat index of a contiguous float32 or int8 array. There is no bounds check."""
+    """The lanes at a flat index of a contiguous float32 array. There is no bounds check."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        values = builder.load(_address(context, builder, array, *args), align=1)
-        return builder.sitofp(values, _FLOATS) if array.dtype == types.int8 else values
+        return builder.load(_address(context, builder, array, *args), align=1)
 
-    if array.layout == "C" and array.dtype in (types.float32, types.int8):
+    if array.layout == "C" and array.dtype == types.float32:
         return _lanes(array, types.intp), generate
     return None
 
@@ -104,21 +105,14 @@ def above(_: Any, a: Any, b: Any) -> Any:
     return types.int64(_lanes, _lanes), generate
 
 
-def _reduction(name: str, *start: float) -> Any:
-    def across(_: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            args = [*map(ir.FloatType(), start), *args]
-            signature = ir.FunctionType(ir.FloatType(), [arg.type for arg in args])
-            function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.{name}.v16f32")
-            return builder.call(function, args, fastmath=("fast",))
+@intrinsic
+def lane_maximum(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        signature = ir.FunctionType(ir.FloatType(), [_FLOATS])
+        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.fmax.v{LANES}f32")
+        return builder.call(function, args, fastmath=("fast",))
 
-        return types.float32(_lanes), generate
-
-    return intrinsic(across)
-
-
-lane_sum = _reduction("fadd", 0.0)
-lane_maximum = _reduction("fmax")
+    return types.float32(_lanes), generate
 
 
 @kernel(forceinline=True)

@@ -13,7 +13,7 @@ def _percentage(context: click.Context, option: click.Parameter, text: str) -> f
     # A bare 0.01 could mean one in a hundred or one in ten thousand.
     if not text.endswith("%"):
         raise click.BadParameter("write it with a percent sign, as in 0.5%")
-    return click.FLOAT.convert(text[:-1], option, context) / 100
+    return click.FLOAT(text[:-1], option, context) / 100
 
 
 def _rate(flag: str, name: str, default: str, use: str) -> Any:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_vp.bundle.format import check_destination, read, write
-from edge_vp.bundle.schema import Background, Bundle, Calibration, NoiseEffect, Rates
+from edge_vp.bundle.schema import Background, Bundle, Calibration, Rates
 from edge_vp.enrolling.advice import some_of
 from edge_vp.errors import EnrollmentError
 from edge_vp.models.vptree import VpTree
@@ -76,5 +76,5 @@ def vacant(background: Background, rates: Rates, strangers: Sequence[np.ndarray]
     """A sound bundle that names nobody. Deleting the file would not do: a daemon then serves on with the old one."""
     floats, integers = np.empty(0, np.float32), np.empty(0, np.int32)
     tree = VpTree(floats, floats, integers, floats, integers)
-    calibration = Calibration(floats, floats, floats, NoiseEffect(0.0, 0.0, 0.0, 1.0))
+    calibration = Calibration(floats, floats, floats)
     return Bundle(background, (), (), tree, calibration, rates, tuple(strangers))

@@ -1,4 +1,4 @@
-"""What a score matrix earns. `scores` is (attempts, members); `truth` is each attempt's member, or -1 for a stranger."""
+"""What a score matrix earns. `scores` is (attempts, members); `truth` is each one's member, or -1 for a stranger."""
 
 import numpy as np
 from scipy.special import betaincinv

@@ -14,6 +14,7 @@ from edge_vp.simd import kernel
 FFT_SIZE = 512
 LOWEST_HZ, HIGHEST_HZ = 20, 7600
 SILENT_POWER = 1e-12
+_KNEE_HZ = 700
 
 
 class SpectrumSettings(msgspec.Struct, frozen=True):
@@ -33,18 +34,18 @@ class Spectra(NamedTuple):
     """(frames,) whether the waveform sits flat at its peak."""
 
 
-def mel_edges(bands: int, knee_hz: float = 700) -> np.ndarray:
+def mel_edges(bands: int) -> np.ndarray:
     """The corners of the band triangles, in Hz. The scale is linear below the knee and logarithmic above it."""
-    return knee_hz * np.expm1(np.linspace(*np.log1p(np.array([LOWEST_HZ, HIGHEST_HZ]) / knee_hz), bands + 2))
+    return _KNEE_HZ * np.expm1(np.linspace(np.log1p(LOWEST_HZ / _KNEE_HZ), np.log1p(HIGHEST_HZ / _KNEE_HZ), bands + 2))
 
 
 def band_centres(bands: int) -> np.ndarray:
     return mel_edges(bands)[1:-1]
 
 
-def triangles(hz: np.ndarray, bands: int, knee_hz: float = 700) -> np.ndarray:
+def triangles(hz: np.ndarray, bands: int) -> np.ndarray:
     """(frequencies, bands) weights."""
-    at, edges = np.log1p(hz / knee_hz)[:, None], np.log1p(mel_edges(bands, knee_hz) / knee_hz)
+    at, edges = np.log1p(hz / _KNEE_HZ)[:, None], np.log1p(mel_edges(bands) / _KNEE_HZ)
     return np.maximum(0, 1 - np.abs(at - edges[1:-1]) / (edges[1] - edges[0]))
 
 

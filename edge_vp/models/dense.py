@@ -24,39 +24,41 @@ class Dense:
         columns = padded(weights.astype(np.float32))
         self._panels = np.ascontiguousarray(columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2))
         self._bias = padded(bias.astype(np.float32), pad)
+        self._every = np.arange(len(self._panels))
         self._taps = np.array(taps)
         self._inputs = len(weights) // len(taps)
         self.context = max(taps)
         # Filter banks are mostly zeros, so each panel visits only the inputs that it uses.
-        used = self._panels.reshape(len(self._panels), len(taps), self._inputs, LANES).any(axis=(1, 3))
+        used = np.abs(self._panels).reshape(len(self._panels), len(taps), self._inputs, LANES).sum(axis=(1, 3)) > 0
         self._spans = np.stack([used.argmax(1), self._inputs - used[:, ::-1].argmax(1)], axis=1)
 
     @classmethod
     def linear(cls, weights: np.ndarray) -> Self:
         return cls(weights, np.zeros(weights.shape[1]))
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        """x: (rows + context, inputs or more) float32. Returns (rows, padded outputs)."""
+    def __call__(self, x: np.ndarray, panels: np.ndarray | None = None) -> np.ndarray:
+        """x: (rows + context, inputs or more). Returns (rows, padded outputs), or only these `panels` of LANES."""
         if x.shape[1] < self._inputs:
             raise ValueError(f"expected {self._inputs} columns, got {x.shape[1]}")
-        out = np.empty((max(len(x) - self.context, 0), len(self._bias)), np.float32)
-        _multiply(np.ascontiguousarray(x, np.float32), self._panels, self._bias, self._taps, self._spans, out)
+        chosen = self._every if panels is None else self._every[panels]
+        out = np.empty((max(len(x) - self.context, 0), len(chosen) * LANES), np.float32)
+        _multiply(np.ascontiguousarray(x, np.float32), self._panels, chosen, self._bias, self._taps, self._spans, out)
         return out
 
 
 @kernel()
 def _multiply(
-    x: np.ndarray, panels: np.ndarray, bias: np.ndarray, taps: np.ndarray, spans: np.ndarray, out: np.ndarray
+    x: np.ndarray, panels: np.ndarray, chosen: np.ndarray, bias: np.ndarray, taps: np.ndarray, spans: np.ndarray, out: np.ndarray
 ) -> None:
     rows, width = out.shape
     inputs = panels.shape[1] // len(taps)
-    for panel in range(len(panels)):
-        column = panel * LANES
+    for place, panel in enumerate(chosen):
+        column = place * LANES
         for r0 in range(0, rows, 6):
             # Past the end the last row is repeated, so one loop serves any number of rows.
             r1, r2, r3 = min(r0 + 1, rows - 1), min(r0 + 2, rows - 1), min(r0 + 3, rows - 1)
             r4, r5 = min(r0 + 4, rows - 1), min(r0 + 5, rows - 1)
-            s0 = s1 = s2 = s3 = s4 = s5 = load(bias, column)
+            s0 = s1 = s2 = s3 = s4 = s5 = load(bias, panel * LANES)
             for k in range(len(taps)):
                 tap = taps[k]
                 first = (panel * len(taps) + k) * inputs

@@ -1,5 +1,6 @@
 """Gaussian mixtures with diagonal covariances: likelihoods, statistics, EM and MAP adaptation."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from edge_vp.simd import LANES, above, fma, kernel, largest, load, splat, store
 _IMPOSSIBLE = -1e30
 _NEGLIGIBLE = 1e-3
 """A component this much less likely than a frame's best adds nothing worth its time to the statistics."""
-_BLOCK_FRAMES = 1024
+_BLOCK_FRAMES, _BLOCK_MODELS = 1024, 16
 _VARIANCE_FLOOR = 0.02
 
 
@@ -31,13 +32,16 @@ class Gmm(msgspec.Struct, frozen=True, dict=True):
     means: np.ndarray
     variances: np.ndarray
 
-    @cached_property
-    def _joint(self) -> Dense:
-        """[x, x squared] to each component's log of weight times density."""
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and bias that take [x, x squared] to each component's log of weight times density."""
         precisions = 1 / self.variances.astype(np.float64)
         norms = (np.log(2 * np.pi * self.variances) + self.means**2 * precisions).sum(axis=1)
         weights = np.hstack((self.means * precisions, -0.5 * precisions)).T
-        return Dense(weights, np.log(self.weights) - 0.5 * norms, pad=_IMPOSSIBLE)
+        return padded(weights), padded(np.log(self.weights) - 0.5 * norms, _IMPOSSIBLE)
+
+    @cached_property
+    def _joint(self) -> Dense:
+        return Dense(*self._terms())
 
     def log_likelihood(self, frames: np.ndarray) -> np.ndarray:
         """(frames, dimensions) to (frames,)."""
@@ -59,6 +63,24 @@ class Gmm(msgspec.Struct, frozen=True, dict=True):
         for start in range(0, len(frames), _BLOCK_FRAMES):
             expanded = expand(frames[start : start + _BLOCK_FRAMES])
             _accumulate(self._joint(expanded), expanded, negligible, *into)
+
+
+class Mixtures:
+    """GMMs of one size, any of which can be scored in a single product."""
+
+    def __init__(self, gmms: Sequence[Gmm]) -> None:
+        weights, biases = zip(*(gmm._terms() for gmm in gmms), strict=True)
+        self._joint = Dense(np.hstack(weights), np.concatenate(biases))
+        self._panels = np.arange(len(gmms) * len(biases[0]) // LANES).reshape(len(gmms), -1)
+
+    def total_log_likelihoods(self, expanded: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        totals = np.empty(len(chosen), np.float32)
+        for start in range(0, len(chosen), _BLOCK_MODELS):
+            panels = self._panels[chosen[start : start + _BLOCK_MODELS]]
+            each = np.empty((len(expanded), len(panels)), np.float32)
+            _log_sum_exp(self._joint(expanded, panels.ravel()).reshape(each.size, -1), each.ravel())
+            totals[start : start + len(panels)] = each.sum(axis=0)
+        return totals
 
 
 def expand(frames: np.ndarray) -> np.ndarray:

@@ -6,17 +6,17 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from edge_vp.simd import LANES, fma, kernel, lane_sum, load, splat
+from edge_vp.simd import kernel
 
 
 class Quantised(msgspec.Struct, frozen=True):
-    """Row r is codes[r] * scales[r]. Rows are whole vectors long."""
+    """Row r is codes[r] * scales[r]."""
 
     codes: np.ndarray
     scales: np.ndarray
 
     def __post_init__(self) -> None:
-        if self.codes.ndim != 2 or self.codes.shape[1] % LANES or self.scales.shape != self.codes.shape[:1]:
+        if self.codes.ndim != 2 or self.scales.shape != self.codes.shape[:1]:
             raise ValueError("a quantised matrix has the wrong shape")
 
     @classmethod
@@ -36,22 +36,23 @@ class Quantised(msgspec.Struct, frozen=True):
         if vector.shape != self.codes.shape[1:]:
             raise ValueError(f"expected a vector of shape {self.codes.shape[1:]}, got {vector.shape}")
         rows = np.arange(len(self.codes)) if rows is None else rows
-        return self.scales[rows] * _dot(self.codes, rows, vector)
+        return _dot(self.codes, self.scales, rows, vector)
 
 
 @kernel()
-def _dot(codes: np.ndarray, rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def _dot(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    # In 16-bit integers a register holds twice the products. The step keeps every entry and every sum in range.
+    square = np.float32(1e-30)
+    for i in range(len(vector)):
+        square += vector[i] * vector[i]
+    step = np.float32(np.sqrt(square) * max(1 / 32000, 128 * np.sqrt(len(vector)) / 2e9))
+    steps = np.empty(len(vector), np.int16)
+    for i in range(len(vector)):
+        steps[i] = np.int32(np.rint(vector[i] / step))
     out = np.empty(len(rows), np.float32)
-    width, last = len(vector), len(rows) - 1
-    for r0 in range(0, len(rows), 4):
-        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-        a0, a1, a2, a3 = rows[r0] * width, rows[r1] * width, rows[r2] * width, rows[r3] * width
-        s0 = s1 = s2 = s3 = splat(np.float32(0))
-        for i in range(0, width, LANES):
-            v = load(vector, i)
-            s0 = fma(load(codes, a0 + i), v, s0)
-            s1 = fma(load(codes, a1 + i), v, s1)
-            s2 = fma(load(codes, a2 + i), v, s2)
-            s3 = fma(load(codes, a3 + i), v, s3)
-        out[r0], out[r1], out[r2], out[r3] = lane_sum(s0), lane_sum(s1), lane_sum(s2), lane_sum(s3)
+    for r in range(len(rows)):
+        row, total = codes[rows[r]], np.int32(0)
+        for i in range(len(steps)):
+            total = np.int32(total + row[i] * steps[i])
+        out[r] = total * step * scales[rows[r]]
     return out

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_vp.bundle.schema import Background, MixtureMethod, Person, VectorMethod
 from edge_vp.models.channel import Gallery
-from edge_vp.models.gmm import expand
+from edge_vp.models.gmm import Mixtures, expand
 
 
 def split_views(method: VectorMethod, summary: np.ndarray) -> list[np.ndarray]:
@@ -36,13 +36,12 @@ class MixtureScorer:
 
     def __init__(self, method: MixtureMethod, people: Sequence[Person]) -> None:
         self._ubm = method.ubm
-        self._mixtures = [person.mixture for person in people if person.mixture]
+        self._mixtures = Mixtures([person.mixture for person in people if person.mixture] or [method.ubm])
 
     def scores(self, summary: np.ndarray, people: np.ndarray) -> np.ndarray:
         frames = expand(summary)
-        models = [self._ubm, *(self._mixtures[person] for person in people)]
-        totals = np.array([model.log_likelihood_of_expanded(frames).sum() for model in models])
-        return (totals[1:] - totals[0]) / len(frames)
+        background = self._ubm.log_likelihood_of_expanded(frames).sum()
+        return (self._mixtures.total_log_likelihoods(frames, people) - background) / len(frames)
 
 
 def make_scorer(

@@ -9,7 +9,6 @@ from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod
 from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import unit
-from edge_vp.models.dense import padded
 from edge_vp.models.gmm import mean_shifts
 from edge_vp.models.network import Network
 from edge_vp.simd import kernel
@@ -87,7 +86,7 @@ class Embedding:
         total = self._total
         if len(self._pending) >= _SHORTEST_PIECE or isinstance(total, float):
             total = total + self._weighted(np.resize(self._pending, (max(len(self._pending), _SHORTEST_PIECE), 80)))
-        return padded(unit(np.asarray(total)))
+        return unit(np.asarray(total))
 
     def _weighted(self, mel: np.ndarray) -> np.ndarray:
         return len(mel) * unit(self._network.embed(mel))

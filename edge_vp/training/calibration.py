@@ -53,11 +53,9 @@ def calibrate(
     clarities, scores = zip(*each(knock_twice, range(len(voices)), "Calibrating", progress), strict=True)
     found = np.array([_centre_and_spread(np.concatenate(column)) for column in zip(*scores, strict=True)])
     (means, spreads), (noisy_mean, noisy_spread) = found[:-1].T, found[-1]
-    noise = NoiseEffect(
-        *np.median(clarities, axis=0).tolist(),
-        float((noisy_mean - means[1]) / spreads[1]),
-        float(noisy_spread / spreads[1]),
-    )
+    noisy_clarity, clarity = np.median(clarities, axis=0).tolist()
+    shift, scale = float((noisy_mean - means[1]) / spreads[1]), float(noisy_spread / spreads[1])
+    noise = NoiseEffect(noisy_clarity, clarity, shift, scale)
 
     def excess(trials: Sequence[tuple[np.ndarray, int]], voices: float) -> float:
         """By how many spreads real voices outscore the cohort, discounted when they are few."""

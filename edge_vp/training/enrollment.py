@@ -59,7 +59,7 @@ def as_trial(summary: np.ndarray) -> np.ndarray:
     return (summary[summary[:, -1].argsort()] if summary.ndim == 2 else summary).astype(np.float16)
 
 
-def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray]) -> Member:
+def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray], *, copies: int = _COPIES) -> Member:
     front_end, method = summariser.background.front_end, summariser.background.method
     frames = Frames.join(front_end.frames(samples) for samples in recordings)
     spoken = frames.spoken()
@@ -81,8 +81,8 @@ def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray]) 
     # Copies through other rooms let the person be known somewhere else than where they enrolled.
     rng = np.random.default_rng(zlib.crc32(spoken.speech.tobytes()))
     samples = np.concatenate(recordings)[:_LONGEST_COPY]
-    copies = [front_end.frames(rooms.corrupt(rng, samples)).spoken() for _ in range(_COPIES)]
-    elsewhere = [summariser(copy) for copy in copies if copy.size > _SHORTEST_COPY_FRAMES]
+    heard = (front_end.frames(rooms.corrupt(rng, samples)).spoken() for _ in range(copies))
+    elsewhere = [summariser(copy) for copy in heard if copy.size > _SHORTEST_COPY_FRAMES]
     vector = summariser(spoken)
     if elsewhere:
         vector = (1 - _COPIES_SHARE) * vector + _COPIES_SHARE * np.mean(elsewhere, axis=0)

@@ -20,9 +20,9 @@ HIDDEN_DIMENSIONS = 64
 RELEVANCE = 2.0
 CODEWORDS = 6
 INDEX_DIMENSIONS = 48
-SUPERVECTOR_CHANNEL = ChannelRecipe(rank=96, softness=3.0, crowd_rank=96, crowd_power=0.7)
+SUPERVECTOR_CHANNEL = ChannelRecipe(rank=64, softness=3.0, crowd_rank=48, crowd_power=0.7)
 VOICE_CHANNEL, VOICE_WEIGHT = ChannelRecipe(rank=256, softness=0.3), 1.5
-NETWORK_CHANNEL, NETWORK_WEIGHT = ChannelRecipe(rank=128, softness=2.0), 8.0
+NETWORK_CHANNEL, NETWORK_WEIGHT = ChannelRecipe(rank=16, softness=2.0), 14.0
 
 
 def default_front_end(encoder: Encoder) -> FrontEnd:

@@ -72,7 +72,7 @@ def some_noise(
     noise = coloured_noise(rng, count)
     noise /= noise.std()
     if recordings and rng.random() < 0.65:
-        recording = at_speed(recordings[rng.integers(len(recordings))], rng.uniform(0.8, 1.25))
+        recording = at_speed(recordings[int(rng.integers(len(recordings)))], rng.uniform(0.8, 1.25))
         recording = convolve(recording, random_reverberation(rng, walls=walls))
         noise = 0.02 * noise + np.resize(np.roll(recording, rng.integers(len(recording))), count) / recording.std()
     return noise

@@ -11,7 +11,7 @@ from edge_vp.models import gmm as mixtures
 from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.dense import Dense
-from edge_vp.models.gmm import Gmm, fit_gmm
+from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
 from edge_vp.models.quantised import Quantised
 from edge_vp.models.vptree import VpTree
 from edge_vp.simd import kernel
@@ -37,7 +37,7 @@ def test_quantised_rows_multiply_like_their_floats(seed):
     floats, vector = rng.normal(size=(9, 48)), rng.normal(size=48).astype(np.float32)
     matrix, rows = Quantised.of(floats), rng.integers(9, size=seed)
     np.testing.assert_allclose(matrix.floats(), floats, atol=0.02)
-    np.testing.assert_allclose(matrix.dot(vector, rows), matrix.floats()[rows] @ vector, atol=1e-4)
+    np.testing.assert_allclose(matrix.dot(vector, rows), matrix.floats()[rows] @ vector, atol=2e-3)
 
 
 @SEEDS
@@ -55,6 +55,9 @@ def test_mixture_likelihoods_and_statistics(seed):
     joint = np.log(gmm.weights) - 0.5 * squares.sum(axis=2, dtype=np.float64)
     total = np.logaddexp.reduce(joint, axis=1)
     np.testing.assert_allclose(gmm.log_likelihood(x), total, rtol=1e-4, atol=1e-3)
+    other = Gmm(gmm.weights, gmm.means + 1, gmm.variances)
+    totals = Mixtures([other, gmm] * 9).total_log_likelihoods(expand(x), np.arange(17, -1, -1))
+    np.testing.assert_allclose(totals, [total.sum(), other.log_likelihood(x).sum()] * 9, rtol=1e-4)
     statistics = gmm.empty_statistics(dimensions)
     gmm.accumulate(x, statistics, negligible=1e-7)
     shares = np.exp(joint - total[:, None])
@@ -116,7 +119,7 @@ def test_channel_discounts_what_varies_within_a_speaker():
 
 def test_the_hot_loops_compile_to_vector_instructions():
     arm = platform.machine() == "aarch64"
-    vector_arithmetic = re.compile(r"\bf(mla|mul)\s+v\d+\.4s" if arm else r"\bv?(fn?m(add|sub)\d+|mul)ps\b")
+    vector_arithmetic = re.compile(r"\b(fmla|fmul|smlal)\s+v\d+\.4s" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd)\b")
     points = np.ones((3, 16), np.float32)
     gmm = fit_gmm(points, 2, iterations=1)
     gmm.log_likelihood(points)

@@ -54,7 +54,7 @@ def two_layers(bundle: Bundle, tests: list[np.ndarray]) -> list[str]:
     contenders = {
         "full": lambda frames: best(judge, frames, everyone),
         "two": lambda frames: best(judge, frames, tenth),
-        "library": lambda frames: np.argmax([model.score(frames) for model in models] - ubm.score(frames)),
+        "library": lambda frames: np.subtract([model.score(frames) for model in models], ubm.score(frames)).argmax(),
     }
     ms, published = cpu_ms(contenders, tests), PUBLISHED[count]
     return [

@@ -57,12 +57,11 @@ def deciding(voices: Path, work: Path) -> str:
 
     def simulated(index: int) -> Member | None:
         rng = np.random.default_rng(index)
-        voice = rooms.at_speed(others[index % len(others)], rng.uniform(0.8, 1.15))
+        voice = rooms.at_speed(others[index % len(others)], rng.uniform(0.8, 1.12))
         colour = rooms.equaliser_db(rng, np.linspace(0, 8000, 257), 2)
+        heard = rooms.convolve(voice, rooms.reverberation(rng, 0.1, 30), colour)
         try:
-            return enroll(
-                summariser, f"simulated {index}", [rooms.convolve(voice, rooms.reverberation(rng, 0.1, 30), colour)]
-            )
+            return enroll(summariser, f"simulated {index}", [heard], copies=0)
         except EnrollmentError:
             return None
 
@@ -70,7 +69,7 @@ def deciding(voices: Path, work: Path) -> str:
         return member and member._replace(person=msgspec.structs.replace(member.person, trials=()))
 
     members = each(lambda name: enroll(summariser, name, real[name]), list(real))
-    members += filter(None, each(lambda index: without_trials(simulated(index)), range(10_600)))
+    members += filter(None, each(lambda index: without_trials(simulated(index)), range(11_000)))
     visits = [(clip, name) for clip, name in zip(*attempts(voices, "clean"), strict=True) if name in real]
     recognizers, megabytes = {}, {}
     for count in (100, 1000, 10_000):
