@@ -106,6 +106,16 @@ def above(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def lane_maximum(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         signature = ir.FunctionType(ir.FloatType(), [_FLOATS])

@@ -2,7 +2,7 @@
 # Sets up the checkout and runs every check. Arguments go to pytest.
 set -eu
 cd "$(dirname "$0")/.."
-tools/setup.sh test gcc python3-dev portaudio19-dev libasound2-plugins mosquitto pulseaudio pulseaudio-utils systemd openssl
+tools/setup.sh test gcc python3-dev portaudio19-dev libasound2-plugins mosquitto pulseaudio systemd openssl procps ffmpeg
 PATH="$PWD/.venv/bin:$PATH:/usr/sbin"
 ruff check .
 ruff format --check .

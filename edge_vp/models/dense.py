@@ -48,7 +48,13 @@ class Dense:
 
 @kernel()
 def _multiply(
-    x: np.ndarray, panels: np.ndarray, chosen: np.ndarray, bias: np.ndarray, taps: np.ndarray, spans: np.ndarray, out: np.ndarray
+    x: np.ndarray,
+    panels: np.ndarray,
+    chosen: np.ndarray,
+    bias: np.ndarray,
+    taps: np.ndarray,
+    spans: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     rows, width = out.shape
     inputs = panels.shape[1] // len(taps)

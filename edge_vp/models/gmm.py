@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from edge_vp.models.dense import Dense, padded
-from edge_vp.simd import LANES, above, fma, kernel, largest, load, splat, store
+from edge_vp.simd import LANES, above, fma, kernel, largest, load, lowest_bit, splat, store
 
 _IMPOSSIBLE = -1e30
 _NEGLIGIBLE = 1e-3
@@ -176,7 +175,7 @@ def _accumulate(joint: np.ndarray, rows: np.ndarray, negligible: float, counts: 
         for first in range(0, len(relative), LANES):
             chosen = above(load(relative, first), splat(np.float32(negligible)))
             while chosen:
-                k = first + trailing_zeros(chosen)
+                k = first + lowest_bit(chosen)
                 chosen &= chosen - 1
                 share = relative[k] * scale
                 counts[k] += share

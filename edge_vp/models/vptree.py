@@ -4,9 +4,8 @@ from typing import Self
 
 import msgspec
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from edge_vp.simd import LANES, above, fma, kernel, load, splat, store
+from edge_vp.simd import LANES, above, fma, kernel, load, lowest_bit, splat, store
 
 LEAF_SIZE = 64
 _FAR = 1e15
@@ -166,7 +165,7 @@ def _search(
                 store(squares, part * LANES, sums)
                 closer |= above(worst, sums) << (part * LANES)
             while closer:
-                place = trailing_zeros(closer)
+                place = lowest_bit(closer)
                 closer &= closer - 1
                 if squares[place] < nearest[0]:
                     _replace_top(nearest, owners, neighbours, squares[place], labels[leaf, place])

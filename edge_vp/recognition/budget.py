@@ -23,6 +23,7 @@ def fit_budget(judge: Judge, budget_ms: float) -> Effort:
     front_end = judge.bundle.background.front_end
     noise = np.random.default_rng(0).standard_normal(11 * SAMPLE_RATE, np.float32) / 10
     frames, stream = front_end.frames(noise), FrameStream(front_end)
+    frames.share_logit[:] = 10  # noise would otherwise be left out, and cost nothing
     # The dearest step: the most frames that a decision takes, or the longest piece that the network hears.
     evidence = Evidence(judge.summariser)
     evidence.add(frames, np.arange(NETWORK_FRAMES - 1 if judge.summariser.network else evidence.room_for()), 0)

@@ -21,7 +21,7 @@ def main(voices: Path, sections: tuple[str, ...], network: Path, output: TextIO)
     for section in sections or SECTIONS:
         run = import_module(f"tools.benchmarks.{section}").run
         with tempfile.TemporaryDirectory() as work, threadpool_limits(1):
-            click.echo(f"## {section}\n\n{run(voices, Path(work), network)}", output)  # flushes, so a long run shows as it goes
+            click.echo(f"## {section}\n\n{run(voices, Path(work), network)}", output)
 
 
 main()
