@@ -1,10 +1,12 @@
 """The container: a magic number, a version, a length, a checksum, then MessagePack. Nothing in it is executed."""
 
+import fcntl
 import hashlib
 import math
 import os
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,13 +27,21 @@ _RESTORE = "restore it from a copy or build it again"
 T = TypeVar("T")
 
 
-def check_destination(path: Path) -> None:
-    """Refuse, before any long work, a place where a bundle cannot go or would replace something else."""
-    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+@contextmanager
+def turn_to_write(path: Path) -> Iterator[None]:
+    """Refuse a place where a bundle cannot go or would replace something else, then wait for other changes."""
+    if path.is_dir() or not os.access(path.resolve().parent, os.R_OK | os.W_OK):
         raise BundleError(f"{path}: cannot be written; give a file name in a writable folder")
     with suppress(OSError), path.open("rb") as file:
         if not _MAGIC.startswith(file.read(len(_MAGIC))):
             raise BundleError(f"{path}: exists and is not a bundle; choose another name or delete it")
+    # The lock is on the folder, because the file itself is replaced.
+    folder = os.open(path.resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 def write(path: Path, content: msgspec.Struct) -> None:

@@ -1,15 +1,14 @@
 """A bundle and the folder of recordings from which it can be rebuilt."""
 
-import fcntl
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_vp.bundle.format import check_destination, read, write
+from edge_vp.bundle.format import read, turn_to_write, write
 from edge_vp.bundle.schema import Background, Bundle, Calibration, Rates
 from edge_vp.enrolling.advice import some_of
 from edge_vp.errors import EnrollmentError
@@ -58,13 +57,8 @@ class Home(NamedTuple):
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Take turns with other changes. The lock is on the folder, because the file itself is replaced."""
         try:
-            check_destination(self.bundle)
-            with ExitStack() as stack:
-                folder = os.open(self.bundle.resolve().parent, os.O_RDONLY | os.O_DIRECTORY)
-                stack.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
+            with turn_to_write(self.bundle):
                 yield
         except OSError as error:
             raise EnrollmentError(

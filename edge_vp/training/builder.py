@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import AUDIO_SUFFIXES, audio_files, read_audio
-from edge_vp.bundle.format import check_destination, write
+from edge_vp.bundle.format import turn_to_write, write
 from edge_vp.bundle.schema import Background, Bundle, Rates
 from edge_vp.errors import EnrollmentError
 from edge_vp.recognition.judge import Judge
@@ -47,18 +47,20 @@ def build(
 ) -> Report:
     """Write a bundle for the people in `voices`. On any error an existing file stays as it was."""
     rates = Rates(false_accept_rate, verify_false_accept_rate)
-    people = recordings_by_person(Path(voices))
-    check_destination(Path(output))
-    model = shipped_background(profile)
-    if background:
-        model = _own_background(model, Path(background), progress)
-    if network:
-        model = with_network(model, Path(network), progress)
-    summariser = Summariser(model)
-    members = each(lambda n: enroll(summariser, n, read_recordings(n, people[n])), list(people), "Enrolling", progress)
-    trials = _stranger_trials(summariser, Path(strangers), progress) if strangers else []
-    bundle = assemble(summariser, members, rates, trials, progress)
-    write(Path(output), bundle)
+    with turn_to_write(Path(output)):
+        people = recordings_by_person(Path(voices))
+        model = shipped_background(profile)
+        if background:
+            model = _own_background(model, Path(background), progress)
+        if network:
+            model = with_network(model, Path(network), progress)
+        summariser = Summariser(model)
+        members = each(
+            lambda n: enroll(summariser, n, read_recordings(n, people[n])), list(people), "Enrolling", progress
+        )
+        trials = _stranger_trials(summariser, Path(strangers), progress) if strangers else []
+        bundle = assemble(summariser, members, rates, trials, progress)
+        write(Path(output), bundle)
     loose = [p for p in sorted(Path(voices).iterdir()) if p.suffix.lower() in AUDIO_SUFFIXES and p.is_file()]
     unused = [f"{path} was not used; move it into a person's folder" for path in loose if path.name[0] != "."]
     return Report({person.name: person.speech_s for person in bundle.people}, unused + warnings(bundle, members))

@@ -10,7 +10,6 @@ import numpy as np
 
 from edge_vp.bundle.format import read
 from edge_vp.bundle.schema import Room
-from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import band_centres
 from edge_vp.simd import kernel
 from edge_vp.training.background import DATA
@@ -51,8 +50,8 @@ def shipped_voices(profile: str) -> list[np.ndarray]:
     return read(DATA / f"{profile}.cohort", StoredVoices)[0].unpack()
 
 
-def describe_room(frames: Frames, hop_s: float) -> Room:
-    mel = frames.mel[frames.mel.any(axis=1)]
+def describe_room(mel: np.ndarray, hop_s: float) -> Room:
+    mel = mel[mel.any(axis=1)]
     return Room(_loud_shape(mel), _quiet_power(mel), _decay_db(mel, hop_s))
 
 

@@ -1,7 +1,6 @@
 """From one person's recordings to their models."""
 
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.bundle.schema import MixtureMethod, Person
 from edge_vp.errors import EnrollmentError
-from edge_vp.features.frontend import Frames
+from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import Gallery
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.gmm import fit_gmm
@@ -28,6 +27,7 @@ _COPIES = 3
 _COPIES_SHARE = 0.3
 _LONGEST_COPY = 60 * SAMPLE_RATE
 _SHORTEST_COPY_FRAMES = 300
+_SECTION_SAMPLES, _ROOM_FRAMES = 90 * SAMPLE_RATE, 9000
 _TRIALS = 3
 _FAULTS = {
     "no_speech": "does not sound like speech; record the person talking",
@@ -61,29 +61,33 @@ def as_trial(summary: np.ndarray) -> np.ndarray:
 
 def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray], *, copies: int = _COPIES) -> Member:
     front_end, method = summariser.background.front_end, summariser.background.method
-    frames = Frames.join(front_end.frames(samples) for samples in recordings)
-    spoken = frames.spoken()
-    speech_s = _usable_speech_s(summariser, name, spoken)
+    quality, whole, summaries, room_mel = Quality(summariser), summariser.start(), [], []
+    for frames in _sections(front_end, recordings):
+        spoken = frames.spoken()
+        quality.add(spoken)
+        whole.add(spoken)
+        summaries += piece_summaries(summariser, spoken)
+        room_mel.append(frames.mel[: _ROOM_FRAMES // (1 + len(room_mel))].copy())
+    speech_s = _usable_speech_s(quality, name)
     warnings = []
     if speech_s < ADVISED_SPEECH_S / 2:
         warnings.append(f"{name} has only {speech_s:.0f} s of speech and will often be missed; add recordings")
-    summaries = piece_summaries(summariser, spoken)
     trials = tuple(as_trial(summary) for summary in summaries[:: -(-len(summaries) // _TRIALS)])
-    room = describe_room(frames, front_end.hop_s)
+    room = describe_room(np.concatenate(room_mel), front_end.hop_s)
     points = np.concatenate([index_points(method, summary) for summary in summaries])
     if isinstance(method, MixtureMethod):
         codebook = train_codebook(points, profiles.PAPER_CODEWORDS, profiles.CODEWORDS_KEPT)
-        person = Person(name, speech_s, room, codebook, trials, fit_gmm(spoken.cepstra, method.components))
+        person = Person(name, speech_s, room, codebook, trials, fit_gmm(whole.summary(), method.components))
         return Member(person, (), tuple(warnings))
 
     if holds_two_voices(method, summaries):
         warnings.append(f"the recordings of {name} seem to hold two people, and both would pass; keep only one")
     # Copies through other rooms let the person be known somewhere else than where they enrolled.
-    rng = np.random.default_rng(zlib.crc32(spoken.speech.tobytes()))
-    samples = np.concatenate(recordings)[:_LONGEST_COPY]
+    rng = np.random.default_rng(quality.frames)
+    samples = np.concatenate([samples[:_LONGEST_COPY] for samples in recordings])[:_LONGEST_COPY]
     heard = (front_end.frames(rooms.corrupt(rng, samples)).spoken() for _ in range(copies))
     elsewhere = [summariser(copy) for copy in heard if copy.size > _SHORTEST_COPY_FRAMES]
-    vector = summariser(spoken)
+    vector = whole.summary()
     if elsewhere:
         vector = (1 - _COPIES_SHARE) * vector + _COPIES_SHARE * np.mean(elsewhere, axis=0)
     points = np.concatenate([points, *(index_points(method, summary) for summary in elsewhere)])
@@ -93,9 +97,20 @@ def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray], 
     return Member(Person(name, speech_s, room, codebook, trials), rows, tuple(warnings))
 
 
-def _usable_speech_s(summariser: Summariser, name: str, spoken: Frames) -> float:
-    quality = Quality(summariser)
-    quality.add(spoken)
+def _sections(front_end: FrontEnd, recordings: Sequence[np.ndarray]) -> Iterator[Frames]:
+    """The frames of all recordings, a few minutes at a time, so that memory stays small."""
+    gathered: list[Frames] = []
+    for samples in recordings:
+        for start in range(0, len(samples), _SECTION_SAMPLES):
+            gathered.append(front_end.frames(samples[start : start + _SECTION_SAMPLES]))
+            if sum(frames.size for frames in gathered) * front_end.hop_s * SAMPLE_RATE >= _SECTION_SAMPLES:
+                yield Frames.join(gathered)
+                gathered = []
+    if gathered:
+        yield Frames.join(gathered)
+
+
+def _usable_speech_s(quality: Quality, name: str) -> float:
     if quality.speech_s < LEAST_SPEECH_S:
         raise EnrollmentError(
             f"{name} has {quality.speech_s:.1f} s of usable speech and needs {LEAST_SPEECH_S:g} s; "

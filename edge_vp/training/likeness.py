@@ -12,7 +12,7 @@ from edge_vp.recognition.shortlist import shortlist
 
 _TRIAL_S = 2.8
 _MOST_PIECES = 60
-_TWO_VOICES = 0.4
+_TWO_VOICES = 0.38
 """Pieces by two people are at most this alike, relative to pieces by either one."""
 
 
@@ -37,7 +37,9 @@ def split_ratio(method: VectorMethod, summaries: Sequence[np.ndarray]) -> float:
     summaries = summaries[:: -(-len(summaries) // _MOST_PIECES)]
     count = len(summaries)
     alike = np.zeros((count, count))
-    for view, vectors in zip(method.views, zip(*(split_views(method, s) for s in summaries), strict=True), strict=True):
+    by_view = list(zip(method.views, zip(*(split_views(method, s) for s in summaries), strict=True), strict=True))
+    # Supervectors are left out: they would take one person in two rooms for two people.
+    for view, vectors in by_view[len(method.ubms) :]:
         alike += view.weight * view.channel.cosines(vectors)
     np.fill_diagonal(alike, 0)
     centring = np.eye(count) - 1 / count
