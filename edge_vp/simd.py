@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
@@ -132,3 +133,22 @@ def largest(row: Any) -> Any:
     for i in range(LANES, len(row), LANES):
         best = maximum(best, load(row, i))
     return lane_maximum(best)
+
+
+@kernel(forceinline=True)
+def exp(x: np.float32) -> np.float32:
+    """For x <= 0, to a relative 1e-5. Numba's own would stay a scalar call."""
+    y = max(x, np.float32(-60)) * np.float32(1.44269504)
+    whole = np.int32(y - np.float32(0.5))
+    f = y - np.float32(whole)
+    series = np.float32(0.2402265) + f * (np.float32(0.0555041) + f * (np.float32(0.0096718) + f * np.float32(0.00134)))
+    scale = np.int32((whole + 127) << 23).view(np.float32)
+    return scale * (np.float32(1) + f * (np.float32(0.6931472) + f * series))
+
+
+@kernel(forceinline=True)
+def squared_length(vector: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(vector)):
+        total += vector[i] * vector[i]
+    return total

@@ -9,7 +9,7 @@ from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.history import History
 from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, triangles
 from edge_vp.models.dense import Dense
-from edge_vp.simd import kernel
+from edge_vp.simd import exp, kernel
 
 _SPAN = 2 * LOOKAHEAD_FRAMES + 1
 
@@ -38,7 +38,7 @@ def _tables(spectrum: SpectrumSettings, settings: CepstraSettings) -> tuple[Dens
     cosines = np.sqrt(2 / bands) * np.cos(np.pi * (np.arange(bands)[:, None] + 0.5) * orders / bands)
     if settings.root:
         rooted = np.arange(settings.width) < settings.static
-        cosines = np.vstack((cosines * ~rooted, cosines * rooted / settings.root))
+        cosines = np.vstack((cosines * ~rooted, cosines * rooted * bands**settings.root / settings.root))
 
     def slope(frames: int) -> np.ndarray:
         ramp = np.arange(-frames, frames + 1.0)
@@ -60,13 +60,26 @@ class CepstraStream:
         self._history = History(_SPAN - 1)
 
     def push(self, mel: np.ndarray) -> np.ndarray:
-        bands, root = self._settings.bands, self._settings.root
         power = self._pool(mel)
-        compressed = np.log(power)[:, :bands]
-        if root:
-            level = np.log(power[:, :bands].sum(axis=1, keepdims=True) / bands)
-            compressed = np.hstack((compressed, np.exp(root * (compressed - level))))
+        compressed = np.log(power)
+        if self._settings.root:
+            compressed = _with_roots(power, compressed, self._settings.bands, self._settings.root)
         return _filter(self._history.extend(self._transform(compressed)), self._filters)
+
+
+@kernel()
+def _with_roots(power: np.ndarray, logs: np.ndarray, bands: int, root: float) -> np.ndarray:
+    """Each band's log, and then the root of its share of the frame's power."""
+    out = np.empty((len(power), 2 * bands), np.float32)
+    for t in range(len(power)):
+        total, roots = np.float32(0), out[t, bands:]
+        for i in range(bands):
+            total += power[t, i]
+            out[t, i] = logs[t, i]
+        level = np.log(total)
+        for i in range(bands):
+            roots[i] = exp(np.float32(root) * (logs[t, i] - level))
+    return out
 
 
 @kernel()

@@ -74,13 +74,21 @@ class EncoderStream:
         encoder = self._encoder
         hidden = self._apply(encoder.entry, encoder_input(levelled))
         for block in encoder.blocks:
-            hidden += self._apply(block, hidden)
+            hidden = self._apply(block, hidden, residual=True)
         verdict = encoder.verdict.dense(self._apply(encoder.sound, hidden))
         return Encoded(hidden, verdict[:, 0], verdict[:, 1])
 
-    def _apply(self, layer: Layer, x: np.ndarray) -> np.ndarray:
+    def _apply(self, layer: Layer, x: np.ndarray, *, residual: bool = False) -> np.ndarray:
         y = layer.dense(self._history[id(layer)].extend(x))
-        return np.maximum(y, 0, out=y)
+        _rectify(y, x, residual)
+        return y
+
+
+@kernel()
+def _rectify(y: np.ndarray, x: np.ndarray, add_x: bool) -> None:
+    for t in range(len(y)):
+        for i in range(y.shape[1]):
+            y[t, i] = max(y[t, i], np.float32(0)) + (x[t, i] if add_x else np.float32(0))
 
 
 @kernel()

@@ -60,7 +60,7 @@ class Frames(NamedTuple):
         return len(self.speech)
 
     def take(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(*(array[rows] for array in self))
+        return self._make([array[rows] if isinstance(rows, slice) else array.take(rows, axis=0) for array in self])
 
     def spoken(self) -> Self:
         return self.take(np.flatnonzero(self.speech))
@@ -100,7 +100,7 @@ class FrameStream:
         else:
             hidden = np.empty((count, 0), np.float32)
             speech_logit = share_logit = np.zeros(count, np.float32)
-        cepstra = np.hstack([stream.push(spectra.mel) for stream in self._cepstra])
+        cepstra = np.concatenate([stream.push(spectra.mel) for stream in self._cepstra], axis=1)
         mel, level_db, clipped = (delay.delay(part) for delay, part in zip(self._delays, spectra, strict=True))
         speech = self._detector.push(level_db, speech_logit)
         # The first frames' deltas reach back to before the stream began.

@@ -8,13 +8,11 @@ class History:
 
     def __init__(self, rows: int, fill: float = 0) -> None:
         self._rows = rows
-        self._fill = fill
-        self._past: np.ndarray | None = None
+        self._past: np.ndarray | float = fill
 
     def extend(self, block: np.ndarray) -> np.ndarray:
-        if self._past is None:
-            self._past = np.full((self._rows, *block.shape[1:]), self._fill, block.dtype)
-        joined = np.concatenate((self._past, block))
+        joined = np.empty((self._rows + len(block), *block.shape[1:]), block.dtype)
+        joined[: self._rows], joined[self._rows :] = self._past, block
         self._past = joined[len(block) :]
         return joined
 

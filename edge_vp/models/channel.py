@@ -6,14 +6,18 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from edge_vp.models.quantised import Quantised
+from edge_vp.models.quantised import Quantised, Rounded
 
 
 class Probe(NamedTuple):
     """A centred and scaled vector, with its parts along the channel's directions."""
 
-    vector: np.ndarray
+    rounded: Rounded
     loadings: np.ndarray
+
+    @property
+    def vector(self) -> np.ndarray:
+        return self.rounded.steps * np.float32(self.rounded.step)
 
 
 class Channel(msgspec.Struct, frozen=True):
@@ -40,16 +44,16 @@ class Channel(msgspec.Struct, frozen=True):
 
     def cosines(self, vectors: Iterable[np.ndarray]) -> np.ndarray:
         """Between every two of the vectors."""
-        whole, discounted = (np.stack(part) for part in zip(*map(self.probe, vectors), strict=True))
+        probes = [self.probe(vector) for vector in vectors]
+        whole, discounted = np.stack([p.vector for p in probes]), np.stack([p.loadings for p in probes])
         return whole @ whole.T - discounted @ discounted.T
 
     def normalise(self, centred: np.ndarray) -> Probe:
-        loadings = self.directions.dot(centred) * np.sqrt(self.discounts)
-        whole = np.einsum("i,i", centred, centred)
-        length = max(whole - loadings @ loadings, 1e-3 * whole) + np.float32(1e-20)
-        common = self.crowd.dot(centred)
-        scale = 1 / (np.sqrt(length) * (common @ common / length + self.crowd_rest) ** (self.crowd_power / 2))
-        return Probe(centred * scale, loadings * scale)
+        rounded = Rounded.of(centred)
+        loadings, common = self.directions.dot(rounded) * np.sqrt(self.discounts), self.crowd.dot(rounded)
+        length = max(rounded.squared_length - float(loadings @ loadings), 1e-3 * rounded.squared_length)
+        scale = length**-0.5 * (float(common @ common) / length + self.crowd_rest) ** (-self.crowd_power / 2)
+        return Probe(Rounded(rounded.steps, rounded.step * scale, rounded.squared_length * scale**2), loadings * scale)
 
 
 class Gallery(msgspec.Struct, frozen=True):
@@ -74,7 +78,7 @@ class Gallery(msgspec.Struct, frozen=True):
         return type(self)(Quantised(self.vectors.codes[at], self.vectors.scales[at]), self.loadings[at])
 
     def cosines(self, probe: Probe, rows: np.ndarray) -> np.ndarray:
-        return self.vectors.dot(probe.vector, rows) - self.loadings[rows] @ probe.loadings
+        return self.vectors.dot(probe.rounded, rows) - self.loadings.take(rows, axis=0) @ probe.loadings
 
 
 def unit(vector: np.ndarray) -> np.ndarray:

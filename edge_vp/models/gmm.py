@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from edge_vp.models.dense import Dense, padded
-from edge_vp.simd import LANES, above, fma, kernel, largest, load, lowest_bit, splat, store
+from edge_vp.simd import LANES, above, exp, fma, kernel, largest, load, lowest_bit, splat, store
 
 _IMPOSSIBLE = -1e30
 _NEGLIGIBLE = 1e-3
@@ -84,8 +84,19 @@ class Mixtures:
 
 def expand(frames: np.ndarray) -> np.ndarray:
     """[x, x squared], in whole vectors."""
-    expanded = np.concatenate((frames, np.square(frames)), axis=1, dtype=np.float32)
-    return padded(expanded) if expanded.shape[1] % LANES else expanded
+    count, width = frames.shape
+    expanded = np.empty((count, 2 * width + -2 * width % LANES), np.float32)
+    expanded[:, :width], expanded[:, 2 * width :] = frames, 0
+    _square(expanded, width)
+    return expanded
+
+
+@kernel()
+def _square(expanded: np.ndarray, width: int) -> None:
+    for t in range(len(expanded)):
+        x, squares = expanded[t, :width], expanded[t, width:]
+        for i in range(width):
+            squares[i] = x[i] * x[i]
 
 
 def em_step(gmm: Gmm, frames: np.ndarray, variance_floor: np.ndarray | float) -> Gmm:
@@ -138,23 +149,12 @@ def _shifts(
 
 
 @kernel(forceinline=True)
-def _exp(x: np.float32) -> np.float32:
-    """For x <= 0, to a relative 1e-5. Numba's own would stay a scalar call."""
-    y = max(x, np.float32(-60)) * np.float32(1.44269504)
-    whole = np.int32(y - np.float32(0.5))
-    f = y - np.float32(whole)
-    series = np.float32(0.2402265) + f * (np.float32(0.0555041) + f * (np.float32(0.0096718) + f * np.float32(0.00134)))
-    scale = np.int32((whole + 127) << 23).view(np.float32)
-    return scale * (np.float32(1) + f * (np.float32(0.6931472) + f * series))
-
-
-@kernel(forceinline=True)
 def _exponentiate(row: np.ndarray) -> tuple[np.float32, np.float32]:
     """Replace a row of logs by its values relative to the largest; return that log and the values' sum."""
     best = largest(row)
     total = np.float32(0)
     for k in range(len(row)):
-        row[k] = _exp(row[k] - best)
+        row[k] = exp(row[k] - best)
         total += row[k]
     return best, total
 

@@ -1,5 +1,8 @@
 """The speech of one attempt, and whether it is good enough to judge."""
 
+import math
+from functools import cache
+
 import numpy as np
 
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
@@ -17,6 +20,11 @@ _LEAST_CLARITY = -0.8
 _MOST_CLIPPED = 0.25
 NARROWBAND_DB = -32
 """Telephone speech has this much less power above 4.5 kHz than below 3.4 kHz."""
+
+
+@cache
+def _telephone_edges(bands: int) -> list[int]:
+    return np.searchsorted(band_centres(bands), [3400, 4500]).tolist()
 
 
 class Quality:
@@ -47,8 +55,9 @@ class Quality:
 
     @property
     def treble_db(self) -> float:
-        hz = band_centres(len(self._power))
-        return float(10 * np.log10((self._power[hz > 4500].mean() + 1e-20) / (self._power[hz < 3400].mean() + 1e-20)))
+        bass_ends, treble_starts = _telephone_edges(len(self._power))
+        bass, treble = self._power[:bass_ends], self._power[treble_starts:]
+        return 10 * math.log10((treble.sum() / len(treble) + 1e-20) / (bass.sum() / len(bass) + 1e-20))
 
     def fault(self) -> Reason | None:
         """Why nobody may be named from this speech."""

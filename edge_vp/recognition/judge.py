@@ -42,9 +42,8 @@ class Judge:
         mean = np.interp(speech_s, calibration.speech_s, calibration.stranger_means)
         spread = np.interp(speech_s, calibration.speech_s, calibration.stranger_spreads)
         noise = calibration.noise
-        noisiness = np.clip(
-            (noise.enrolled_clarity - clarity) / max(noise.enrolled_clarity - noise.noisy_clarity, 0.5), 0, 1
-        )
+        noisiness = (noise.enrolled_clarity - clarity) / max(noise.enrolled_clarity - noise.noisy_clarity, 0.5)
+        noisiness = min(max(noisiness, 0), 1)
         scores = (self._scorer.scores(summary, people) - mean) / spread
         return (scores - noisiness * noise.shift) / (1 + noisiness * (noise.scale - 1))
 
@@ -74,12 +73,13 @@ class Judge:
         scores = self.scores(summary, people, speech_s, evidence.quality.clarity)
         # Even a claim is weighed against the household: a member must not pass as another.
         best = int(scores.argmax() if claim is None else np.flatnonzero(people == claim)[0])
-        score, rival = float(scores[best]), float(np.delete(scores, best).max(initial=-np.inf))
+        listed = scores.tolist()
+        score, rival = listed[best], max(listed[:best] + listed[best + 1 :], default=-math.inf)
         reason: Reason = "match"
         if fault or not score > threshold:
             reason = fault or "no_match"
         elif rival > max(threshold, score - _LEAD):
             reason = "ambiguous"
-        by_name = dict(zip((self.names[person] for person in people), scores.tolist(), strict=True))
+        by_name = dict(zip([self.names[person] for person in people.tolist()], listed, strict=True))
         speaker = self.names[people[best]] if reason == "match" else None
         return Result(speaker, score, reason, threshold, speech_ms, *times, by_name)

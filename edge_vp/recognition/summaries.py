@@ -11,7 +11,7 @@ from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import unit
 from edge_vp.models.gmm import mean_shifts
 from edge_vp.models.network import Network
-from edge_vp.simd import kernel
+from edge_vp.simd import kernel, squared_length
 
 NETWORK_FRAMES = 300
 """The network hears speech in pieces of this length, which bounds the work of any one step."""
@@ -28,11 +28,13 @@ class Part(Protocol):
 def ubm_inputs(front_end: FrontEnd, hidden_axes: Layer, frames: Frames) -> list[np.ndarray]:
     """What each UBM models, from the frames in which speech is not drowned by noise."""
     clear = frames.share_logit > _LEAST_SHARE_LOGIT
-    cepstra, inputs = frames.cepstra[clear], []
+    cepstra, hidden, inputs = frames.cepstra, frames.hidden, []
+    if not clear.all():
+        cepstra, hidden = cepstra.compress(clear, axis=0), hidden.compress(clear, axis=0)
     for settings in front_end.cepstra:
         inputs.append(cepstra[:, : settings.width])
         cepstra = cepstra[:, settings.width :]
-    return [*inputs, hidden_axes.dense(frames.hidden[clear])]
+    return [*inputs, hidden_axes.dense(hidden)]
 
 
 class Supervectors:
@@ -49,7 +51,7 @@ class Supervectors:
 
     def summary(self) -> np.ndarray:
         parts = zip(self._method.ubms, self._statistics, strict=True)
-        return np.concatenate([unit(mean_shifts(*part, self._method.relevance, 0.5).ravel()) for part in parts])
+        return np.concatenate([_to_unit(mean_shifts(*part, self._method.relevance, 0.5).ravel()) for part in parts])
 
 
 class PooledVoice:
@@ -138,6 +140,12 @@ class Summariser:
         part = self.start()
         part.add(spoken)
         return part.summary()
+
+
+@kernel()
+def _to_unit(vector: np.ndarray) -> np.ndarray:
+    vector *= np.float32(1) / np.sqrt(squared_length(vector) + np.float32(1e-20))
+    return vector
 
 
 @kernel()

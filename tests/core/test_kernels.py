@@ -12,7 +12,7 @@ from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.dense import Dense
 from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
-from edge_vp.models.quantised import Quantised
+from edge_vp.models.quantised import Quantised, Rounded
 from edge_vp.models.vptree import VpTree
 from edge_vp.simd import kernel
 
@@ -37,7 +37,7 @@ def test_quantised_rows_multiply_like_their_floats(seed):
     floats, vector = rng.normal(size=(9, 48)), rng.normal(size=48).astype(np.float32)
     matrix, rows = Quantised.of(floats), rng.integers(9, size=seed)
     np.testing.assert_allclose(matrix.floats(), floats, atol=0.02)
-    np.testing.assert_allclose(matrix.dot(vector, rows), matrix.floats()[rows] @ vector, atol=2e-3)
+    np.testing.assert_allclose(matrix.dot(Rounded.of(vector), rows), matrix.floats()[rows] @ vector, atol=2e-3)
 
 
 @SEEDS
@@ -123,7 +123,7 @@ def test_the_hot_loops_compile_to_vector_instructions():
     points = np.ones((3, 16), np.float32)
     gmm = fit_gmm(points, 2, iterations=1)
     gmm.log_likelihood(points)
-    Quantised.of(points).dot(points[0])
+    Quantised.of(points).dot(Rounded.of(points[0]))
     VpTree.build(points, np.arange(3)).search(points, 1)
     for hot in dense._multiply, quantised._dot, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
         # A cached kernel keeps no assembly, so it is compiled again.

@@ -11,8 +11,8 @@ from tools.benchmarks.common import CONDITION_NAMES, CONDITIONS, attempts, table
 from tools.benchmarks.households import households
 
 SECONDS = (1, 3, 9)
-DRAWS = {1: 8, 2: 6, 5: 5, 26: 1}
-NETWORK_DRAWS = {1: 2, 2: 2, 5: 2, 26: 1}
+DRAWS = {1: 6, 2: 4, 5: 3, 26: 1}
+NETWORK_DRAWS = {1: 1, 2: 1, 5: 1, 26: 1}
 
 
 def named_in_stream(recognizer: Recognizer, clip: np.ndarray) -> set[str]:
