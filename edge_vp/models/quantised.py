@@ -59,7 +59,7 @@ def _round(vector: np.ndarray) -> tuple[np.ndarray, float, float]:
     steps = np.empty(len(vector), np.int16)
     for i in range(len(vector)):
         steps[i] = np.int32(np.rint(vector[i] / step))
-    return steps, step, square
+    return steps, float(step), float(square)
 
 
 @kernel()

@@ -61,7 +61,9 @@ def as_trial(summary: np.ndarray) -> np.ndarray:
 
 def enroll(summariser: Summariser, name: str, recordings: Sequence[np.ndarray], *, copies: int = _COPIES) -> Member:
     front_end, method = summariser.background.front_end, summariser.background.method
-    quality, whole, summaries, room_mel = Quality(summariser), summariser.start(), [], []
+    quality, whole = Quality(summariser), summariser.start()
+    summaries: list[np.ndarray] = []
+    room_mel: list[np.ndarray] = []
     for frames in _sections(front_end, recordings):
         spoken = frames.spoken()
         quality.add(spoken)
