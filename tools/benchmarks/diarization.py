@@ -1,7 +1,7 @@
 """Diarization error, CPU time and memory beside Senko: `python -m tools.benchmarks.diarization VOICES MODEL.onnx`
 
 VOICES has `meetings/staged/` and `meetings/ami/` (audio with RTTM of the same name) and `clean/enroll/`. Needs Senko,
-soundfile and the extras `neural` and `score`. Takes about ten minutes.
+soundfile and the extras `neural` and `score`. Takes about half an hour.
 """
 
 import argparse
