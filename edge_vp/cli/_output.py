@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 
-def progress_bar(results: Iterable[Any], description: str, total: int) -> Iterable[Any]:
+def progress_bar(results: Iterable[Any], description: str, total: int | None) -> Iterable[Any]:
     from rich.console import Console
     from rich.progress import track
 

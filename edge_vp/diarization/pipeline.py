@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -44,8 +43,7 @@ def diarize(
     recognizer = bundle if bundle is None or isinstance(bundle, Recognizer) else Recognizer.load(bundle)
     model = read_network(Path(network))[1] if network else recognizer.judge.summariser.network if recognizer else None
     background = shipped_background("default")
-    unknown_length: Any = None
-    sections = progress(recording.sections(background.front_end), "Listening", unknown_length)
+    sections = progress(recording.sections(background.front_end), "Listening", None)
 
     if method == "default":
         description = describe(sections, background, model)

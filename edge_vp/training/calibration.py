@@ -6,6 +6,7 @@ import numpy as np
 
 from edge_vp.bundle.schema import Calibration, NoiseEffect, Person
 from edge_vp.recognition.evidence import Evidence
+from edge_vp.recognition.judge import threshold_for
 from edge_vp.recognition.scoring import MixtureScorer, VectorScorer
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.cohort import Rooms, shipped_voices, with_noise
@@ -19,6 +20,8 @@ _ECHO_MARGIN = 0.22
 _TOP_TENTH = 1.755
 """How far the mean of a Gaussian's top tenth lies above its median, in standard deviations."""
 _JUDGED_AT_SPREADS = 2.5
+_RATIO_GATE = 2.7
+"""Likelihood ratios have a short upper tail: at every household size tried, under 1% of strangers pass this many spreads."""
 
 
 def calibrate(
@@ -70,6 +73,8 @@ def calibrate(
     # Real voices only ever raise the threshold: a few who sound unlike the members prove nothing about the next one.
     means = means + spreads * max(excess(members, len(people)), excess(on_site, len(strangers) / 3))
     spreads = spreads * (1 + _ECHO_MARGIN * rooms.echo_share)
+    if isinstance(scorer, MixtureScorer):
+        spreads = spreads * _RATIO_GATE / threshold_for(0.01, len(people))
     return Calibration(SPEECH_S, means.astype(np.float32), spreads.astype(np.float32), noise)
 
 

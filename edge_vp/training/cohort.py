@@ -16,7 +16,6 @@ from edge_vp.training.background import DATA
 from edge_vp.training.rooms import equaliser_db
 
 _MOST_ROOMS = 16
-_OWN_COLOUR = 0.5
 _STEP = 0.4
 """Of the natural log of power: 1.7 dB."""
 _REVERBERATIONS = ((0.1, 0.0), (0.25, 0.3), (0.35, 0.7), (0.5, 1.2), (0.8, 2.5))
@@ -61,11 +60,11 @@ class Rooms:
     def __init__(self, rooms: Sequence[Room], voices: Sequence[np.ndarray], hop_s: float) -> None:
         self._hop_s = hop_s
         # What the members' spectra share is put down to the microphone and the room. With few members much of it is
-        # their voices, so a little is left out; the rest makes the cohort harder to tell from them, which is safe.
+        # their voices, so some is left out; the rest makes the cohort harder to tell from them, which is safe.
         shared = np.mean([room.speech for room in rooms], axis=0) - np.mean(
             [_loud_shape(v) for v in voices[::3]], axis=0
         )
-        self._colour = np.exp(_smooth(shared) * len(rooms) / (len(rooms) + _OWN_COLOUR))
+        self._colour = np.exp(_smooth(shared) * len(rooms) ** 2 / (len(rooms) ** 2 + 1))
         sample = [mel[:400] for mel in voices[:: max(1, len(voices) // 8)]]
         rng = np.random.default_rng(0)
         wet = [[reverberate(rng, mel, hop_s, *echo) for mel in sample] for echo in _REVERBERATIONS]

@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 T = TypeVar("T")
 R = TypeVar("R")
 
-Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Wraps results as they come, given a description and their number."""
+Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
+"""Wraps results as they come, given a description and their number, if it is known."""
 
 
-def silently(results: Iterable[Any], description: str, total: int) -> Iterable[Any]:
+def silently(results: Iterable[Any], description: str, total: int | None) -> Iterable[Any]:
     return results
 
 

@@ -8,9 +8,9 @@ from edge_vp.features.speech import SpeechSettings
 from edge_vp.models.channel import ChannelRecipe
 
 PAPER_FRONT_END = FrontEnd(
-    SpectrumSettings(window_ms=30, hop_ms=16, window="hamming", pre_emphasis=0.95, bands=24),
-    (CepstraSettings(bands=24, static=11),),
-    SpeechSettings(start_db=12, stay_db=5),
+    SpectrumSettings(window_ms=30, hop_ms=16, window="hamming", pre_emphasis=0.95, bands=16),
+    (CepstraSettings(bands=16, static=11),),
+    SpeechSettings(start_db=9, stay_db=3),
 )
 PAPER_UBM_COMPONENTS, PAPER_COMPONENTS, PAPER_CODEWORDS = 128, 32, 256
 CODEWORDS_KEPT = 0.9
