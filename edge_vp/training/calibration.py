@@ -21,7 +21,7 @@ _TOP_TENTH = 1.755
 """How far the mean of a Gaussian's top tenth lies above its median, in standard deviations."""
 _JUDGED_AT_SPREADS = 2.5
 _RATIO_GATE = 2.7
-"""Likelihood ratios have a short upper tail: at every household size tried, under 1% of strangers pass this many spreads."""
+"""Likelihood ratios have a short upper tail: at any household size, about 1% of strangers at most pass this."""
 
 
 def calibrate(
