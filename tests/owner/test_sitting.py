@@ -94,7 +94,8 @@ def test_on_a_terminal_there_are_meters_and_ctrl_c_loses_nothing(home, tmp_path,
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color, "PYTHONUTF8": "1"}
     (tmp_path / "config.yaml").write_text("node: door\nbundle: home.evp\naudio: {device: testmic}\n")
     with FifoMicrophone(tmp_path) as microphone:
-        command = [*EDGE_VP, "enroll", "[b]new", "-c", "config.yaml"]
+        # A test run in the background would pass on its own deafness to Ctrl-C.
+        command = ["env", "--default-signal=INT", *EDGE_VP, "enroll", "[b]new", "-c", "config.yaml"]
         process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
         for _ in range(30):
             microphone.say(visit("awb"))
