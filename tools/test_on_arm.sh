@@ -21,4 +21,4 @@ python3 -m pip install -q --target site --python-version 3.11 --only-binary :all
 
 cd "$checkout"
 PYTHONPATH="$work/site" NUMBA_CACHE_DIR="$work/kernels" qemu-aarch64-static -cpu cortex-a72 -L "$work/root" \
-    "$work/root/usr/bin/python3.11" -m pytest -q --noconftest -p no:cacheprovider tests/core/test_kernels.py
+    "$work/root/usr/bin/python3.11" -m pytest -q --noconftest -p no:cacheprovider tests/core/test_kernels.py "$@"

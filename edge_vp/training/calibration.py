@@ -20,6 +20,8 @@ _ECHO_MARGIN = 0.22
 _TOP_TENTH = 1.755
 """How far the mean of a Gaussian's top tenth lies above its median, in standard deviations."""
 _JUDGED_AT_SPREADS = 2.5
+_NETWORK_MARGIN = 0.12
+"""A network tells most strangers apart so well that the few who do sound alike stand further out."""
 _RATIO_GATE = 2.7
 """Likelihood ratios have a short upper tail: at any household size, about 1% of strangers at most pass this."""
 
@@ -73,6 +75,8 @@ def calibrate(
     # Real voices only ever raise the threshold: a few who sound unlike the members prove nothing about the next one.
     means = means + spreads * max(excess(members, len(people)), excess(on_site, len(strangers) / 3))
     spreads = spreads * (1 + _ECHO_MARGIN * rooms.echo_share)
+    if summariser.network:
+        spreads = spreads * (1 + _NETWORK_MARGIN)
     if isinstance(scorer, MixtureScorer):
         spreads = spreads * _RATIO_GATE / threshold_for(0.01, len(people))
     return Calibration(SPEECH_S, means.astype(np.float32), spreads.astype(np.float32), noise)
