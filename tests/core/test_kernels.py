@@ -119,7 +119,9 @@ def test_channel_discounts_what_varies_within_a_speaker():
 
 def test_the_hot_loops_compile_to_vector_instructions():
     arm = platform.machine() == "aarch64"
-    vector_arithmetic = re.compile(r"\b(f?mla|fmul|smlal)\s+v\d+\.4s" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd)\b")
+    vector_arithmetic = re.compile(
+        r"\b(fmla|fmul|smlal|smull)\s+v\d+\.(4s|2d)" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd)\b"
+    )
     points = np.ones((3, 16), np.float32)
     gmm = fit_gmm(points, 2, iterations=1)
     gmm.log_likelihood(points)
