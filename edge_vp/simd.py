@@ -16,29 +16,31 @@ from numba.extending import models, register_model
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES // 2)
+_ROOT_HALF_BITS = 0x3F3504F3
 
 # Typed loosely, because what Numba returns has another signature than the function that it is given.
 intrinsic: Callable[..., Any] = extending.intrinsic
 kernel: Callable[..., Any] = partial(njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
-class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _Vector(types.Type):
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
 
 
-_lanes = _Lanes()
+_lanes, _sums = _Vector("Lanes"), _Vector("Sums")
 
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, _FLOATS if numba_type == _lanes else _INTEGERS)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
-    return builder.bitcast(first, _FLOATS.as_pointer())
+    return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), LANES).as_pointer())
 
 
 @intrinsic
@@ -126,6 +128,40 @@ def lane_maximum(_: Any, value: Any) -> Any:
     return types.float32(_lanes), generate
 
 
+@intrinsic
+def no_sums(_: Any) -> Any:
+    """Running 32-bit sums, one for each pair of lanes."""
+    return _sums(), lambda *_: ir.Constant(_INTEGERS, None)
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, a: Any, b: Any, index: Any) -> Any:
+    """Add the products of LANES entries of two small-integer arrays. Numba would widen them to 64 bits first."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        narrow = (
+            builder.load(_address(context, builder, *array, args[3]), align=1)
+            for array in zip((a, b), args[1:3], strict=True)
+        )
+        products = builder.mul(*(builder.sext(x, ir.VectorType(_INTEGERS.element, LANES)) for x in narrow))
+        halves = (ir.Constant(_INTEGERS, list(range(first, LANES, 2))) for first in (0, 1))
+        return builder.add(args[0], builder.add(*(builder.shuffle_vector(products, products, half) for half in halves)))
+
+    if a.layout == b.layout == "C":
+        return _sums(_sums, a, b, types.intp), generate
+    return None
+
+
+@intrinsic
+def sum_up(_: Any, sums: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        signature = ir.FunctionType(_INTEGERS.element, [_INTEGERS])
+        name = f"llvm.vector.reduce.add.v{_INTEGERS.count}i32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+    return types.int32(_sums), generate
+
+
 @kernel(forceinline=True)
 def largest(row: Any) -> Any:
     """The maximum of a row of whole vectors."""
@@ -144,6 +180,33 @@ def exp(x: np.float32) -> np.float32:
     series = np.float32(0.2402265) + f * (np.float32(0.0555041) + f * (np.float32(0.0096718) + f * np.float32(0.00134)))
     scale = np.int32((whole + 127) << 23).view(np.float32)
     return scale * (np.float32(1) + f * (np.float32(0.6931472) + f * series))
+
+
+@kernel(forceinline=True)
+def log(x: np.float32) -> np.float32:
+    """For x > 0, as exact as float32 is."""
+    bits = np.float32(x).view(np.int32)
+    twos = np.int32((bits - _ROOT_HALF_BITS) >> 23)
+    rest = np.int32(bits - (twos << 23)).view(np.float32)
+    s = (rest - np.float32(1)) / (rest + np.float32(1))
+    series = np.float32(2) + s * s * (np.float32(2 / 3) + s * s * (np.float32(2 / 5) + s * s * np.float32(2 / 7)))
+    return np.float32(twos) * np.float32(0.69314718) + s * series
+
+
+@kernel(forceinline=True)
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    """To the start of another vector. Numba's slice assignment is several times slower, and slow to compile."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel()
+def indices(count: int) -> np.ndarray:
+    """np.arange, which Numba takes long to compile."""
+    out = np.empty(count, np.intp)
+    for i in range(count):
+        out[i] = i
+    return out
 
 
 @kernel(forceinline=True)

@@ -33,7 +33,7 @@ def _mono(samples: np.ndarray) -> np.ndarray:
         raise AudioError(
             f"the samples are {samples.dtype} of shape {samples.shape}; pass numbers of shape (n,) or (n, channels)"
         )
-    if samples.dtype.kind == "f" and samples.size and not np.abs(samples).max() < MAX_AMPLITUDE:
+    if samples.dtype.kind == "f" and samples.size and not float(max(samples.max(), -samples.min())) < MAX_AMPLITUDE:
         raise AudioError("the samples include NaN or infinite values; export or record the audio again")
     mono = np.ascontiguousarray(samples, np.float32)
     if mono.ndim == 2:

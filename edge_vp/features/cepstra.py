@@ -1,15 +1,16 @@
 """Mel band powers to cepstra and their changes over time."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import msgspec
 import numpy as np
 
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
-from edge_vp.features.history import History
+from edge_vp.features.history import extend
 from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, triangles
-from edge_vp.models.dense import Dense
-from edge_vp.simd import exp, kernel
+from edge_vp.models.dense import Dense, padded, product
+from edge_vp.simd import LANES, copy, exp, fma, kernel, load, log, splat, store
 
 _SPAN = 2 * LOOKAHEAD_FRAMES + 1
 
@@ -47,47 +48,65 @@ def _tables(spectrum: SpectrumSettings, settings: CepstraSettings) -> tuple[Dens
     shapes = [np.ones(1), slope(settings.delta_frames), np.convolve(slope(settings.delta_frames), slope(2))]
     filters = np.stack([np.pad(shape, (_SPAN - len(shape)) // 2) for shape in shapes], axis=1)
     filters = np.repeat(filters, [settings.static, settings.deltas, settings.accelerations], axis=1)
-    pool = Dense(pooling, np.full(bands, SILENT_POWER), pad=SILENT_POWER)
-    return pool, Dense.linear(cosines), np.ascontiguousarray(filters, np.float32)
+    pool = Dense.of(pooling, np.full(bands, SILENT_POWER), pad=SILENT_POWER)
+    return pool, Dense.linear(cosines), padded(filters.astype(np.float32))
 
 
 class CepstraStream:
-    """Its output is LOOKAHEAD_FRAMES behind its input."""
+    """Several sets of cepstra, side by side. Its output is LOOKAHEAD_FRAMES behind its input."""
 
-    def __init__(self, spectrum: SpectrumSettings, settings: CepstraSettings) -> None:
-        self._settings = settings
-        self._pool, self._transform, self._filters = _tables(spectrum, settings)
-        self._history = History(_SPAN - 1)
+    def __init__(self, spectrum: SpectrumSettings, sets: Sequence[CepstraSettings]) -> None:
+        self._sets, self._width = [], sum(settings.width for settings in sets)
+        for settings in sets:
+            pool, transform, filters = _tables(spectrum, settings)
+            past = np.zeros((_SPAN - 1, filters.shape[1]), np.float32)
+            self._sets.append((settings.width, pool, settings.bands, float(settings.root), transform, filters, past))
 
     def push(self, mel: np.ndarray) -> np.ndarray:
-        power = self._pool(mel)
-        compressed = np.log(power)
-        if self._settings.root:
-            compressed = _with_roots(power, compressed, self._settings.bands, self._settings.root)
-        return _filter(self._history.extend(self._transform(compressed)), self._filters)
+        out, column = np.empty((len(mel), self._width), np.float32), 0
+        for arguments in self._sets:
+            column = _write_cepstra(mel, out, column, *arguments)
+        return out
 
 
 @kernel()
-def _with_roots(power: np.ndarray, logs: np.ndarray, bands: int, root: float) -> np.ndarray:
+def _write_cepstra(
+    mel: np.ndarray,
+    out: np.ndarray,
+    column: int,
+    width: int,
+    pool: Dense,
+    bands: int,
+    root: float,
+    transform: Dense,
+    filters: np.ndarray,
+    past: np.ndarray,
+) -> int:
+    """Returns the first column after them."""
+    x = extend(past, product(transform, _compress(product(pool, mel), bands, root)))
+    row = np.empty(x.shape[1], np.float32)
+    for t in range(len(out)):
+        for i in range(0, len(row), LANES):
+            sums = splat(np.float32(0))
+            for k in range(_SPAN):
+                sums = fma(load(filters, k * len(row) + i), load(x, (t + k) * len(row) + i), sums)
+            store(row, i, sums)
+        copy(row[:width], out[t, column:])
+    return column + width
+
+
+@kernel()
+def _compress(power: np.ndarray, bands: int, root: float) -> np.ndarray:
     """Each band's log, and then the root of its share of the frame's power."""
-    out = np.empty((len(power), 2 * bands), np.float32)
+    # Whole vectors are quicker than exact widths, so the roots overwrite the logs' padding and run past their end.
+    width = power.shape[1]
+    out, logs = np.empty((len(power), bands + width), np.float32), np.empty(width, np.float32)
     for t in range(len(power)):
         total, roots = np.float32(0), out[t, bands:]
-        for i in range(bands):
-            total += power[t, i]
-            out[t, i] = logs[t, i]
-        level = np.log(total)
-        for i in range(bands):
-            roots[i] = exp(np.float32(root) * (logs[t, i] - level))
-    return out
-
-
-@kernel()
-def _filter(x: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    span, width = filters.shape
-    out = np.zeros((len(x) - span + 1, width), np.float32)
-    for t in range(len(out)):
-        for k in range(span):
-            for i in range(width):
-                out[t, i] += filters[k, i] * x[t + k, i]
+        for i in range(width):
+            total += power[t, i] if i < bands else np.float32(0)
+            out[t, i] = logs[i] = log(power[t, i])
+        level = log(total)
+        for i in range(width if root else 0):
+            roots[i] = exp(np.float32(root) * (logs[i] - level))
     return out

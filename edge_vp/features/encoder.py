@@ -6,10 +6,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge_vp.features.history import History
+from edge_vp.features.history import extend
 from edge_vp.features.spectrum import SILENT_POWER
-from edge_vp.models.dense import Dense
-from edge_vp.simd import kernel
+from edge_vp.models.dense import Dense, product
+from edge_vp.simd import copy, kernel, log
 
 LOOKAHEAD_FRAMES = 6
 """An output describes the frames this far behind the newest input."""
@@ -24,7 +24,7 @@ class Layer(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def dense(self) -> Dense:
-        return Dense(self.weights, self.bias, self.taps)
+        return Dense.of(self.weights, self.bias, self.taps)
 
 
 class Encoder(msgspec.Struct, frozen=True):
@@ -38,61 +38,55 @@ class Encoder(msgspec.Struct, frozen=True):
 
 
 class Encoded(NamedTuple):
-    voice: np.ndarray
-    """(steps, width) activations, the input of the voice branch."""
+    """One row a frame, the same for both frames of a step."""
+
+    hidden: np.ndarray
+    """(frames, width) activations, the input of the voice branch."""
     speech_logit: np.ndarray
-    """(steps,) log odds that someone speaks."""
+    """(frames,) log odds that someone speaks."""
     share_logit: np.ndarray
-    """(steps,) log odds that a band holds more speech than noise."""
+    """(frames,) log odds that a band holds more speech than noise."""
 
 
-class Leveller:
-    """Scales band powers by a slowly falling peak, so that nothing after it depends on gain."""
-
-    def __init__(self) -> None:
-        self._peak = np.array([SILENT_POWER], np.float32)
-
-    def push(self, mel: np.ndarray) -> np.ndarray:
-        return _level(np.ascontiguousarray(mel), self._peak)
-
-
-def encoder_input(levelled: np.ndarray) -> np.ndarray:
-    """(frames, bands) to (steps, 2 * bands)."""
-    x = np.log(levelled + np.float32(_DEPTH))
-    x += 8
-    x *= 1 / 3
-    return x.reshape(len(x) // 2, 2 * x.shape[1])
+def encoder_input(mel: np.ndarray) -> np.ndarray:
+    """(frames, bands) of a whole recording to (steps, 2 * bands)."""
+    return _levelled_logs(np.ascontiguousarray(mel), np.zeros(1, np.float32))
 
 
 class EncoderStream:
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
         layers = (encoder.entry, *encoder.blocks, encoder.sound)
-        self._history = {id(layer): History(max(layer.taps)) for layer in layers}
+        self._layers, self._verdict = tuple(layer.dense for layer in layers), encoder.verdict.dense
+        self._pasts = tuple(np.zeros((max(x.taps), len(x.weights) // len(x.taps)), np.float32) for x in layers)
+        self._peak = np.zeros(1, np.float32)
 
-    def push(self, levelled: np.ndarray) -> Encoded:
-        encoder = self._encoder
-        hidden = self._apply(encoder.entry, encoder_input(levelled))
-        for block in encoder.blocks:
-            hidden = self._apply(block, hidden, residual=True)
-        verdict = encoder.verdict.dense(self._apply(encoder.sound, hidden))
-        return Encoded(hidden, verdict[:, 0], verdict[:, 1])
-
-    def _apply(self, layer: Layer, x: np.ndarray, *, residual: bool = False) -> np.ndarray:
-        y = layer.dense(self._history[id(layer)].extend(x))
-        _rectify(y, x, residual)
-        return y
+    def push(self, mel: np.ndarray) -> Encoded:
+        return Encoded(*_encode(mel, self._peak, self._layers, self._pasts, self._verdict))
 
 
 @kernel()
-def _rectify(y: np.ndarray, x: np.ndarray, add_x: bool) -> None:
-    for t in range(len(y)):
-        for i in range(y.shape[1]):
-            y[t, i] = max(y[t, i], np.float32(0)) + (x[t, i] if add_x else np.float32(0))
+def _encode(
+    mel: np.ndarray, peak: np.ndarray, layers: tuple[Dense, ...], pasts: tuple[np.ndarray, ...], verdict: Dense
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    x = y = _levelled_logs(mel, peak)
+    for depth in range(len(layers)):
+        x, y = y, product(layers[depth], extend(pasts[depth], y))
+        residual = 0 < depth < len(layers) - 1
+        for t in range(len(y)):
+            for i in range(y.shape[1]):
+                y[t, i] = max(y[t, i], np.float32(0)) + (x[t, i] if residual else np.float32(0))
+    logits = product(verdict, y)
+    hidden = np.empty((len(mel), x.shape[1]), np.float32)
+    speech_logit, share_logit = np.empty(len(mel), np.float32), np.empty(len(mel), np.float32)
+    for t in range(len(mel)):
+        copy(x[t // 2], hidden[t])
+        speech_logit[t], share_logit[t] = logits[t // 2, 0], logits[t // 2, 1]
+    return hidden, speech_logit, share_logit
 
 
 @kernel()
-def _level(mel: np.ndarray, peak: np.ndarray) -> np.ndarray:
+def _levelled_logs(mel: np.ndarray, peak: np.ndarray) -> np.ndarray:
+    """Band powers are taken relative to a slowly falling peak, so that nothing after this depends on gain."""
     out = np.empty_like(mel)
     for t in range(len(mel)):
         total = np.float32(SILENT_POWER)
@@ -101,5 +95,5 @@ def _level(mel: np.ndarray, peak: np.ndarray) -> np.ndarray:
         peak[0] = max(peak[0] * _PEAK_DECAY, total)
         scale = np.float32(1) / peak[0]
         for band in range(mel.shape[1]):
-            out[t, band] = mel[t, band] * scale
-    return out
+            out[t, band] = (log(mel[t, band] * scale + np.float32(_DEPTH)) + np.float32(8)) * np.float32(1 / 3)
+    return out.reshape(len(mel) // 2, 2 * mel.shape[1])

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from edge_vp.features.cepstra import CepstraSettings, CepstraStream
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES, Encoder, EncoderStream, Leveller
-from edge_vp.features.history import History
+from edge_vp.features.encoder import LOOKAHEAD_FRAMES, Encoder, EncoderStream
+from edge_vp.features.history import delay
 from edge_vp.features.spectrum import SILENT_POWER, Spectra, SpectrumSettings, SpectrumStream, de_emphasis
 from edge_vp.features.speech import SILENCE_DB, SpeechDetector, SpeechSettings
 
@@ -74,13 +74,20 @@ class Frames(NamedTuple):
 class FrameStream:
     def __init__(self, front_end: FrontEnd) -> None:
         self._spectrum = SpectrumStream(front_end.spectrum)
-        self._cepstra = [CepstraStream(front_end.spectrum, settings) for settings in front_end.cepstra]
-        self._leveller = Leveller()
+        self._cepstra = CepstraStream(front_end.spectrum, front_end.cepstra)
         self._encoder = front_end.encoder and EncoderStream(front_end.encoder)
-        self._delays = [History(LOOKAHEAD_FRAMES, fill) for fill in (0, 100, 0)]
+        self._past = Spectra(
+            np.zeros((LOOKAHEAD_FRAMES, front_end.spectrum.bands), np.float32),
+            np.full(LOOKAHEAD_FRAMES, 100, np.float32),
+            np.zeros(LOOKAHEAD_FRAMES, bool),
+        )
         self._incomplete = 2 * LOOKAHEAD_FRAMES
         self._detector = SpeechDetector(front_end.speech)
-        self.level_db = SILENCE_DB
+        self._latest_db = np.empty(0, np.float32)
+
+    @property
+    def level_db(self) -> float:
+        return float(self._latest_db.max()) if len(self._latest_db) else SILENCE_DB
 
     @property
     def noise_floor_db(self) -> float:
@@ -90,18 +97,16 @@ class FrameStream:
         return self.push_spectra(self._spectrum.push(samples))
 
     def push_spectra(self, spectra: Spectra) -> Frames:
-        count = len(spectra.mel)
-        if count:
-            self.level_db = float(spectra.level_db[-10:].max())
+        mel = np.ascontiguousarray(spectra.mel)
+        if count := len(mel):
+            self._latest_db = spectra.level_db[-10:]
         if self._encoder:
-            hidden, speech_logit, share_logit = (
-                steps.repeat(2, axis=0) for steps in self._encoder.push(self._leveller.push(spectra.mel))
-            )
+            hidden, speech_logit, share_logit = self._encoder.push(mel)
         else:
             hidden = np.empty((count, 0), np.float32)
             speech_logit = share_logit = np.zeros(count, np.float32)
-        cepstra = np.concatenate([stream.push(spectra.mel) for stream in self._cepstra], axis=1)
-        mel, level_db, clipped = (delay.delay(part) for delay, part in zip(self._delays, spectra, strict=True))
+        cepstra = self._cepstra.push(mel)
+        mel, level_db, clipped = map(delay, self._past, (mel, spectra.level_db, spectra.clipped))
         speech = self._detector.push(level_db, speech_logit)
         # The first frames' deltas reach back to before the stream began.
         speech[: self._incomplete] = False

@@ -2,20 +2,23 @@
 
 import numpy as np
 
+from edge_vp.simd import copy, kernel
 
-class History:
-    """Puts the last rows that it saw in front of each new block."""
 
-    def __init__(self, rows: int, fill: float = 0) -> None:
-        self._rows = rows
-        self._past: np.ndarray | float = fill
+@kernel()
+def extend(past: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The rows of `past`, then those of the block. `past` then holds the last of them, ready for the next block."""
+    if past.shape[1:] != block.shape[1:]:
+        raise ValueError("a block has the wrong number of columns")
+    joined = np.empty((len(past) + len(block),) + block.shape[1:], block.dtype)  # noqa: RUF005
+    flat = joined.ravel()
+    copy(past.ravel(), flat)
+    copy(block.ravel(), flat[past.size :])
+    copy(flat[block.size :], past.ravel())
+    return joined
 
-    def extend(self, block: np.ndarray) -> np.ndarray:
-        joined = np.empty((self._rows + len(block), *block.shape[1:]), block.dtype)
-        joined[: self._rows], joined[self._rows :] = self._past, block
-        self._past = joined[len(block) :]
-        return joined
 
-    def delay(self, block: np.ndarray) -> np.ndarray:
-        """As many rows as came in, that much older."""
-        return self.extend(block)[: len(block)]
+@kernel()
+def delay(past: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """As many rows as came in, older by the length of `past`."""
+    return extend(past, block)[: len(block)]

@@ -5,11 +5,10 @@ from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.fft import rfft
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.models.dense import Dense
-from edge_vp.simd import kernel
+from edge_vp.models.dense import Dense, product
+from edge_vp.simd import kernel, log
 
 FFT_SIZE = 512
 LOWEST_HZ, HIGHEST_HZ = 20, 7600
@@ -60,7 +59,7 @@ def _tables(settings: SpectrumSettings) -> tuple[np.ndarray, Dense]:
     size = settings.window_ms * SAMPLE_RATE // 1000
     window = np.hamming(size) if settings.window == "hamming" else np.hanning(size) ** 0.85
     bins = np.arange(FFT_SIZE // 2) * SAMPLE_RATE / FFT_SIZE
-    return window.astype(np.float32), Dense.linear(triangles(bins, settings.bands))
+    return window.astype(np.float32), Dense.linear(FFT_SIZE * triangles(bins, settings.bands))
 
 
 class SpectrumStream:
@@ -77,7 +76,8 @@ class SpectrumStream:
         count = max(0, (len(samples) - len(self._window)) // self._hop + 1) // 2 * 2
         self._pending = samples[count * self._hop :]
         frames, level_db, clipped = _cut(samples, count, self._hop, self._window, self._settings.pre_emphasis)
-        mel = self._filters(_power(rfft(frames).view(np.float32)))
+        # Only a scaled transform stays in float32. The filters undo the scale.
+        mel = _band_powers(np.fft.rfft(frames, norm="ortho").view(np.float32), self._filters)
         return Spectra(mel[:, : self._settings.bands], level_db, clipped)
 
 
@@ -113,15 +113,15 @@ def _cut(
         for i in range(size - 1):
             frame[i + 1] = (x[i + 1] - emphasis * x[i] - offset) * window[i + 1]
         frame[size:] = 0
-        level_db[t] = 10 * np.log10(power / size + SILENT_POWER)
+        level_db[t] = 10 / np.log(10) * log(power / size + SILENT_POWER)
         clipped[t] = flat > size // 12 and power > 0.1 * size * near_peak * near_peak
     return frames, level_db, clipped
 
 
 @kernel()
-def _power(parts: np.ndarray) -> np.ndarray:
+def _band_powers(parts: np.ndarray, filters: Dense) -> np.ndarray:
     power = np.empty((len(parts), FFT_SIZE // 2), np.float32)
     for t in range(len(parts)):
         for i in range(FFT_SIZE // 2):
-            power[t, i] = parts[t, 2 * i] ** 2 + parts[t, 2 * i + 1] ** 2
-    return power
+            power[t, i] = parts[t, 2 * i] * parts[t, 2 * i] + parts[t, 2 * i + 1] * parts[t, 2 * i + 1]
+    return product(filters, power)

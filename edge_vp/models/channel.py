@@ -6,18 +6,20 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from edge_vp.models.quantised import Quantised, Rounded
+from edge_vp.models.quantised import Quantised, dot, rounded
+from edge_vp.simd import indices, kernel, squared_length
 
 
 class Probe(NamedTuple):
-    """A centred and scaled vector, with its parts along the channel's directions."""
+    """A centred and scaled vector, rounded to steps * step, with its parts along the channel's directions."""
 
-    rounded: Rounded
+    steps: np.ndarray
+    step: float
     loadings: np.ndarray
 
     @property
     def vector(self) -> np.ndarray:
-        return self.rounded.steps * np.float32(self.rounded.step)
+        return self.steps * np.float32(self.step)
 
 
 class Channel(msgspec.Struct, frozen=True):
@@ -49,11 +51,29 @@ class Channel(msgspec.Struct, frozen=True):
         return whole @ whole.T - discounted @ discounted.T
 
     def normalise(self, centred: np.ndarray) -> Probe:
-        rounded = Rounded.of(centred)
-        loadings, common = self.directions.dot(rounded) * np.sqrt(self.discounts), self.crowd.dot(rounded)
-        length = max(rounded.squared_length - float(loadings @ loadings), 1e-3 * rounded.squared_length)
-        scale = length**-0.5 * (float(common @ common) / length + self.crowd_rest) ** (-self.crowd_power / 2)
-        return Probe(Rounded(rounded.steps, rounded.step * scale, rounded.squared_length * scale**2), loadings * scale)
+        directions, crowd = (self.directions.codes, self.directions.scales), (self.crowd.codes, self.crowd.scales)
+        return Probe(*_normalise(centred, directions, self.discounts, crowd, self.crowd_rest, self.crowd_power))
+
+
+@kernel()
+def _normalise(
+    centred: np.ndarray,
+    directions: tuple[np.ndarray, np.ndarray],
+    discounts: np.ndarray,
+    crowd: tuple[np.ndarray, np.ndarray],
+    crowd_rest: float,
+    crowd_power: float,
+) -> tuple[np.ndarray, float, np.ndarray]:
+    steps, step, square = rounded(centred)
+    loadings = dot(*directions, indices(len(directions[0])), steps, step)
+    common = dot(*crowd, indices(len(crowd[0])), steps, step)
+    for i in range(len(loadings)):
+        loadings[i] *= np.sqrt(discounts[i])
+    length = max(square - squared_length(loadings), 1e-3 * square)
+    scale = length**-0.5 * (squared_length(common) / length + crowd_rest) ** (-crowd_power / 2)
+    for i in range(len(loadings)):
+        loadings[i] *= scale
+    return steps, step * scale, loadings
 
 
 class Gallery(msgspec.Struct, frozen=True):
@@ -65,8 +85,7 @@ class Gallery(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, channel: Channel, vector: np.ndarray) -> Self:
         # Measured after rounding, so that the discounted parts cancel exactly.
-        rounded = Quantised.of((vector - channel.mean)[None])
-        probe = channel.normalise(rounded.floats()[0])
+        probe = channel.normalise(Quantised.of((vector - channel.mean)[None]).floats()[0])
         return cls(Quantised.of(probe.vector[None]), probe.loadings[None])
 
     @classmethod
@@ -78,7 +97,26 @@ class Gallery(msgspec.Struct, frozen=True):
         return type(self)(Quantised(self.vectors.codes[at], self.vectors.scales[at]), self.loadings[at])
 
     def cosines(self, probe: Probe, rows: np.ndarray) -> np.ndarray:
-        return self.vectors.dot(probe.rounded, rows) - self.loadings.take(rows, axis=0) @ probe.loadings
+        return _cosines(self.vectors.codes, self.vectors.scales, self.loadings, rows, *probe)
+
+
+@kernel()
+def _cosines(
+    codes: np.ndarray,
+    scales: np.ndarray,
+    loadings: np.ndarray,
+    rows: np.ndarray,
+    steps: np.ndarray,
+    step: float,
+    probe_loadings: np.ndarray,
+) -> np.ndarray:
+    cosines = dot(codes, scales, rows, steps, step)
+    for place, row in enumerate(rows):
+        discounted = np.float32(0)
+        for i in range(len(probe_loadings)):
+            discounted += loadings[row, i] * probe_loadings[i]
+        cosines[place] -= discounted
+    return cosines
 
 
 def unit(vector: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ def train_codebook(points: np.ndarray, size: int, keep: float, iterations: int =
     size = min(size, len(points))
     codewords = points[np.random.default_rng(0).choice(len(points), size, replace=False)]
     for _ in range(iterations):
-        nearest = Dense(codewords.T, -0.5 * np.square(codewords).sum(axis=1))(points)[:, :size].argmax(axis=1)
+        nearest = Dense.of(codewords.T, -0.5 * np.square(codewords).sum(axis=1))(points)[:, :size].argmax(axis=1)
         occupancy = np.bincount(nearest, minlength=size)
         sums = np.stack([np.bincount(nearest, column, size) for column in points.T], axis=1)
         used = occupancy > 0

@@ -3,11 +3,11 @@
 Unlike BLAS it starts no threads, and a row's result does not depend on how many rows come with it.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from edge_vp.simd import LANES, fma, kernel, load, splat, store
+from edge_vp.simd import LANES, fma, indices, kernel, load, splat, store
 
 
 def padded(array: np.ndarray, value: float = 0) -> np.ndarray:
@@ -16,48 +16,59 @@ def padded(array: np.ndarray, value: float = 0) -> np.ndarray:
     return np.ascontiguousarray(np.pad(array, widths, constant_values=value))
 
 
-class Dense:
+class Dense(NamedTuple):
     """y[t] = bias + sum over k of x[t + taps[k]] @ weights[k], with y padded to whole vectors."""
 
-    def __init__(self, weights: np.ndarray, bias: np.ndarray, taps: tuple[int, ...] = (0,), *, pad: float = 0) -> None:
+    panels: np.ndarray
+    """(panels, taps * inputs, LANES) the weights of LANES outputs each."""
+    bias: np.ndarray
+    taps: np.ndarray
+    spans: np.ndarray
+    """(panels, 2) the inputs that each panel uses, since filter banks are mostly zeros."""
+    context: int
+
+    @classmethod
+    def of(cls, weights: np.ndarray, bias: np.ndarray, taps: tuple[int, ...] = (0,), *, pad: float = 0) -> Self:
         """weights: (taps * inputs, outputs); bias: (outputs,)."""
-        columns = padded(weights.astype(np.float32))
-        self._panels = np.ascontiguousarray(columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2))
-        self._bias = padded(bias.astype(np.float32), pad)
-        self._every = np.arange(len(self._panels))
-        self._taps = np.array(taps)
-        self._inputs = len(weights) // len(taps)
-        self.context = max(taps)
-        # Filter banks are mostly zeros, so each panel visits only the inputs that it uses.
-        used = np.abs(self._panels).reshape(len(self._panels), len(taps), self._inputs, LANES).sum(axis=(1, 3)) > 0
-        self._spans = np.stack([used.argmax(1), self._inputs - used[:, ::-1].argmax(1)], axis=1)
+        columns, inputs = padded(weights.astype(np.float32)), len(weights) // len(taps)
+        panels = aligned(columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2))
+        used = np.abs(panels).reshape(len(panels), len(taps), inputs, LANES).sum(axis=(1, 3)) > 0
+        spans = np.stack([used.argmax(1), inputs - used[:, ::-1].argmax(1)], axis=1)
+        return cls(panels, padded(bias.astype(np.float32), pad), np.array(taps), spans, max(taps))
 
     @classmethod
     def linear(cls, weights: np.ndarray) -> Self:
-        return cls(weights, np.zeros(weights.shape[1]))
+        return cls.of(weights, np.zeros(weights.shape[1]))
 
     def __call__(self, x: np.ndarray, panels: np.ndarray | None = None) -> np.ndarray:
-        """x: (rows + context, inputs or more). Returns (rows, padded outputs), or only these `panels` of LANES."""
-        if x.shape[1] < self._inputs:
-            raise ValueError(f"expected {self._inputs} columns, got {x.shape[1]}")
-        chosen = self._every if panels is None else self._every[panels]
-        out = np.empty((max(len(x) - self.context, 0), len(chosen) * LANES), np.float32)
-        _multiply(np.ascontiguousarray(x, np.float32), self._panels, chosen, self._bias, self._taps, self._spans, out)
-        return out
+        """x: (rows + context, inputs or more). Returns (rows, padded outputs), or only these `panels`."""
+        x = np.ascontiguousarray(x, np.float32)
+        return product(self, x) if panels is None else _multiply(self, x, panels)
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A contiguous copy in which no vector straddles two cache lines."""
+    room = np.empty(array.size + LANES, array.dtype)
+    first = -room.ctypes.data // room.itemsize % LANES
+    out = room[first : first + array.size].reshape(array.shape)
+    out[:] = array
+    return out
 
 
 @kernel()
-def _multiply(
-    x: np.ndarray,
-    panels: np.ndarray,
-    chosen: np.ndarray,
-    bias: np.ndarray,
-    taps: np.ndarray,
-    spans: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    rows, width = out.shape
+def product(dense: Dense, x: np.ndarray) -> np.ndarray:
+    """Calling the layer, for other kernels."""
+    return _multiply(dense, x, indices(len(dense.panels)))
+
+
+@kernel()
+def _multiply(dense: Dense, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    panels, bias, taps, spans, context = dense
+    rows, width = max(len(x) - context, 0), len(chosen) * LANES
+    out = np.empty((rows, width), np.float32)
     inputs = panels.shape[1] // len(taps)
+    if x.shape[1] < inputs:
+        raise ValueError("a layer was given too few columns")
     for place, panel in enumerate(chosen):
         column = place * LANES
         for r0 in range(0, rows, 6):
@@ -82,3 +93,4 @@ def _multiply(
             store(out, r3 * width + column, s3)
             store(out, r4 * width + column, s4)
             store(out, r5 * width + column, s5)
+    return out

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge_vp.models.dense import Dense, padded
-from edge_vp.simd import LANES, above, exp, fma, kernel, largest, load, lowest_bit, splat, store
+from edge_vp.models.dense import Dense, padded, product
+from edge_vp.simd import LANES, above, copy, exp, fma, kernel, largest, load, lowest_bit, splat, squared_length, store
 
 _IMPOSSIBLE = -1e30
 _NEGLIGIBLE = 1e-3
 """A component this much less likely than a frame's best adds nothing worth its time to the statistics."""
 _BLOCK_FRAMES, _BLOCK_MODELS = 1024, 16
+_CACHED_FRAMES = 48
+_MASK_BITS = 64
 _VARIANCE_FLOOR = 0.02
 
 
@@ -40,7 +42,11 @@ class Gmm(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def _joint(self) -> Dense:
-        return Dense(*self._terms())
+        return Dense.of(*self._terms())
+
+    @cached_property
+    def _inverse_deviations(self) -> np.ndarray:
+        return 1 / np.sqrt(self.variances)
 
     def log_likelihood(self, frames: np.ndarray) -> np.ndarray:
         """(frames, dimensions) to (frames,)."""
@@ -57,11 +63,11 @@ class Gmm(msgspec.Struct, frozen=True, dict=True):
         count = len(self.weights)
         return Statistics(np.zeros(count, np.float32), np.zeros((count, columns + -columns % LANES), np.float32))
 
-    def accumulate(self, frames: np.ndarray, into: Statistics, negligible: float = _NEGLIGIBLE) -> None:
-        """Add the first columns of [x, x squared], as many as `into` has."""
-        for start in range(0, len(frames), _BLOCK_FRAMES):
-            expanded = expand(frames[start : start + _BLOCK_FRAMES])
-            _accumulate(self._joint(expanded), expanded, negligible, *into)
+    def accumulate(
+        self, frames: np.ndarray, into: Statistics, negligible: float = _NEGLIGIBLE, weight: float = 1.0
+    ) -> None:
+        """Add the first columns of [x, x squared], as many as `into` has. Each frame counts `weight` times."""
+        _accumulate(self._joint, np.ascontiguousarray(frames, np.float32), negligible, weight, *into)
 
 
 class Mixtures:
@@ -69,7 +75,7 @@ class Mixtures:
 
     def __init__(self, gmms: Sequence[Gmm]) -> None:
         weights, biases = zip(*(gmm._terms() for gmm in gmms), strict=True)
-        self._joint = Dense(np.hstack(weights), np.concatenate(biases))
+        self._joint = Dense.of(np.hstack(weights), np.concatenate(biases))
         self._panels = np.arange(len(gmms) * len(biases[0]) // LANES).reshape(len(gmms), -1)
 
     def total_log_likelihoods(self, expanded: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -84,19 +90,19 @@ class Mixtures:
 
 def expand(frames: np.ndarray) -> np.ndarray:
     """[x, x squared], in whole vectors."""
-    count, width = frames.shape
-    expanded = np.empty((count, 2 * width + -2 * width % LANES), np.float32)
-    expanded[:, :width], expanded[:, 2 * width :] = frames, 0
-    _square(expanded, width)
-    return expanded
+    return _expand(np.ascontiguousarray(frames, np.float32))
 
 
 @kernel()
-def _square(expanded: np.ndarray, width: int) -> None:
-    for t in range(len(expanded)):
-        x, squares = expanded[t, :width], expanded[t, width:]
+def _expand(frames: np.ndarray) -> np.ndarray:
+    count, width = frames.shape
+    expanded = np.zeros((count, 2 * width + -2 * width % LANES), np.float32)
+    for t in range(count):
+        squares = expanded[t, width:]
+        copy(frames[t], expanded[t])
         for i in range(width):
-            squares[i] = x[i] * x[i]
+            squares[i] = frames[t, i] * frames[t, i]
+    return expanded
 
 
 def em_step(gmm: Gmm, frames: np.ndarray, variance_floor: np.ndarray | float) -> Gmm:
@@ -122,30 +128,28 @@ def fit_gmm(frames: np.ndarray, components: int, *, iterations: int = 15, start:
     return gmm
 
 
-def adapt_means(ubm: Gmm, frames: np.ndarray, relevance: float) -> Gmm:
-    """MAP adaptation: each mean moves towards the frames as far as it has seen more than `relevance` of them."""
-    statistics = ubm.empty_statistics(frames.shape[1])
-    ubm.accumulate(frames, statistics)
-    return Gmm(ubm.weights, ubm.means + mean_shifts(ubm, statistics, relevance) * np.sqrt(ubm.variances), ubm.variances)
+def supervector(ubm: Gmm, statistics: Statistics, relevance: float) -> np.ndarray:
+    """How far MAP adaptation moves the means, in standard deviations, as one vector of unit length.
 
-
-def mean_shifts(ubm: Gmm, statistics: Statistics, relevance: float, power: float = 1) -> np.ndarray:
-    """(components, dimensions) how far MAP moves the means, in standard deviations.
-
-    With a `power` of a half, each shift is also scaled by the root of its count, which evens out their noise.
+    Each shift is scaled by the root of its count, which evens out their noise.
     """
-    return _shifts(*statistics, ubm.means, ubm.variances, (statistics.counts + relevance) ** -power)
+    return _supervector(*statistics, ubm.means, ubm._inverse_deviations, relevance)
 
 
 @kernel()
-def _shifts(
-    counts: np.ndarray, sums: np.ndarray, means: np.ndarray, variances: np.ndarray, scales: np.ndarray
+def _supervector(
+    counts: np.ndarray, sums: np.ndarray, means: np.ndarray, inverse_deviations: np.ndarray, relevance: float
 ) -> np.ndarray:
-    out = np.empty_like(means)
+    shifts = np.empty_like(means)
     for k in range(len(means)):
+        count, scale = counts[k], np.float32(1 / np.sqrt(counts[k] + relevance))
         for i in range(means.shape[1]):
-            out[k, i] = scales[k] * (sums[k, i] - counts[k] * means[k, i]) / np.sqrt(variances[k, i])
-    return out
+            shifts[k, i] = scale * (sums[k, i] - count * means[k, i]) * inverse_deviations[k, i]
+    vector = shifts.ravel()
+    scale = np.float32(1) / np.sqrt(squared_length(vector) + np.float32(1e-20))
+    for i in range(len(vector)):
+        vector[i] *= scale
+    return vector
 
 
 @kernel(forceinline=True)
@@ -167,18 +171,25 @@ def _log_sum_exp(joint: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel()
-def _accumulate(joint: np.ndarray, rows: np.ndarray, negligible: float, counts: np.ndarray, sums: np.ndarray) -> None:
+def _accumulate(
+    joint: Dense, frames: np.ndarray, negligible: float, weight: float, counts: np.ndarray, sums: np.ndarray
+) -> None:
     width = sums.shape[1]
-    for t in range(len(joint)):
-        relative = joint[t]
-        scale = np.float32(1) / _exponentiate(relative)[1]
-        for first in range(0, len(relative), LANES):
-            chosen = above(load(relative, first), splat(np.float32(negligible)))
-            while chosen:
-                k = first + lowest_bit(chosen)
-                chosen &= chosen - 1
-                share = relative[k] * scale
-                counts[k] += share
-                for i in range(0, width, LANES):
-                    at = k * width + i
-                    store(sums, at, fma(splat(share), load(rows, t * rows.shape[1] + i), load(sums, at)))
+    for start in range(0, len(frames), _CACHED_FRAMES):
+        rows = _expand(frames[start : start + _CACHED_FRAMES])
+        logs = product(joint, rows)
+        for t in range(len(logs)):
+            relative = logs[t]
+            scale = np.float32(weight) / _exponentiate(relative)[1]
+            for first in range(0, len(relative), _MASK_BITS):
+                chosen = 0
+                for i in range(first, min(first + _MASK_BITS, len(relative)), LANES):
+                    chosen |= above(load(relative, i), splat(np.float32(negligible))) << (i - first)
+                while chosen:
+                    k = first + lowest_bit(chosen)
+                    chosen &= chosen - 1
+                    share = relative[k] * scale
+                    counts[k] += share
+                    for i in range(0, width, LANES):
+                        at = k * width + i
+                        store(sums, at, fma(splat(share), load(rows, t * rows.shape[1] + i), load(sums, at)))

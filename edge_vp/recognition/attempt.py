@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from edge_vp.features.frontend import Frames
-from edge_vp.recognition.evidence import MOST_SPEECH_S, Evidence
+from edge_vp.recognition.evidence import LEAST_SOUND_S, MOST_SPEECH_S, Evidence
 from edge_vp.recognition.judge import EARLY_SHARE, Judge
 from edge_vp.recognition.result import Result
 
@@ -43,26 +41,34 @@ class Attempt:
 
     def hear(self, frames: Frames, first_frame: int, start: int) -> tuple[int, Look | None]:
         """Take a block from row `start` up to the next look. Returns the first row not taken, and that look."""
-        rows = start + np.flatnonzero(frames.speech[start:])
+        wanted = self.evidence.room_for(self._looks[0])
+        rows = start + frames.speech[start:].nonzero()[0][:wanted]
         if self._first < 0:
             if not len(rows):
                 return frames.size, None
             self._first = self._latest = first_frame + int(rows[0])
-        marks = np.concatenate(([self._latest - first_frame], rows, [frames.size]))
-        pauses = marks[:-1][np.diff(marks) > self._pause]
-        pause_ends = int(pauses[0]) + self._pause + 1 if len(pauses) else frames.size + 1
-        ends = min(pause_ends, self._first + self._longest - first_frame)
-        wanted = self.evidence.room_for(self._looks[0])
-        rows = rows[rows < ends][:wanted]
-        if len(rows):
-            self.evidence.add(frames, rows, first_frame)
-            self._latest = first_frame + int(rows[-1])
-        if len(rows) == wanted:
+        latest, too_long = self._latest - first_frame, self._first + self._longest - first_frame
+        taken = 0
+        for row in rows.tolist():
+            if row - latest > self._pause or row >= too_long:
+                break
+            latest, taken = row, taken + 1
+        self.evidence.add(frames, rows[:taken], first_frame)
+        self._latest = first_frame + latest
+        if taken == wanted:
             self._looks.pop(0)
-            return int(rows[-1]) + 1, Look(self.standing(early=bool(self._looks)), not self._looks, False)
-        if ends <= frames.size:
+            return latest + 1, Look(self.standing(early=bool(self._looks)), not self._looks, False)
+        pause_ends = latest + self._pause + 1
+        if (ends := min(pause_ends, too_long)) <= frames.size:
             return max(ends, start), Look(self.standing(), True, ends == pause_ends)
         return frames.size, None
+
+    def due_at(self, frames: int) -> int:
+        """Having heard this many frames, the fewest with which a look could find anything but `no_speech`."""
+        by_speech = frames + self.evidence.room_for(self._looks[0])
+        if self._first < 0:
+            return min(by_speech, frames + self.evidence.room_for(LEAST_SOUND_S) + self._pause)
+        return min(by_speech, self._latest + self._pause + 1, self._first + self._longest)
 
     def standing(self, *, early: bool = False) -> Result:
         rate = self._rate * (EARLY_SHARE if early else 1)

@@ -10,6 +10,7 @@ from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import band_centres
 from edge_vp.recognition.result import Reason
 from edge_vp.recognition.summaries import Summariser
+from edge_vp.simd import kernel
 
 LEAST_SOUND_S = 0.5
 """Less than this is a cough or a bark, not an attempt."""
@@ -39,10 +40,11 @@ class Quality:
 
     def add(self, spoken: Frames) -> None:
         self.frames += spoken.size
-        self._clipped += int(np.count_nonzero(spoken.clipped))
-        self._speech_logits += float(spoken.speech_logit.sum())
-        self._share_logits += float(spoken.share_logit.sum())
-        self._power += spoken.mel.sum(axis=0)
+        columns = spoken.clipped, spoken.speech_logit, spoken.share_logit, spoken.mel
+        clipped, speech_logits, share_logits = _add_up(*columns, self._power)
+        self._clipped += clipped
+        self._speech_logits += speech_logits
+        self._share_logits += share_logits
 
     @property
     def speech_s(self) -> float:
@@ -73,6 +75,18 @@ class Quality:
         return "too_noisy" if self.clarity < _LEAST_CLARITY else None
 
 
+@kernel()
+def _add_up(
+    clipped: np.ndarray, speech_logit: np.ndarray, share_logit: np.ndarray, mel: np.ndarray, power: np.ndarray
+) -> tuple[int, float, float]:
+    clips, speech, share = 0, 0.0, 0.0
+    for t in range(len(mel)):
+        clips, speech, share = clips + clipped[t], speech + speech_logit[t], share + share_logit[t]
+        for band in range(len(power)):
+            power[band] += mel[t, band]
+    return clips, speech, share
+
+
 class Evidence:
     def __init__(self, summariser: Summariser) -> None:
         self._hop_s = summariser.background.front_end.hop_s
@@ -88,11 +102,11 @@ class Evidence:
         """Add some rows of a block that began with the stream's frame `first_frame`."""
         if not len(rows):
             return
+        first, last = int(rows[0]), int(rows[-1])
         if not self.quality.frames:
-            self.start_s = max(0.0, float(first_frame + rows[0] - LOOKAHEAD_FRAMES) * self._hop_s)
-        self.end_s = float(first_frame + rows[-1] + 1 - LOOKAHEAD_FRAMES) * self._hop_s
-        unbroken = rows[-1] - rows[0] + 1 == len(rows)
-        spoken = frames.take(slice(rows[0], rows[-1] + 1) if unbroken else rows)
+            self.start_s = max(0.0, (first_frame + first - LOOKAHEAD_FRAMES) * self._hop_s)
+        self.end_s = (first_frame + last + 1 - LOOKAHEAD_FRAMES) * self._hop_s
+        spoken = frames.take(slice(first, last + 1) if last - first + 1 == len(rows) else rows)
         self.quality.add(spoken)
         self._part.add(spoken)
 

@@ -15,11 +15,12 @@ from edge_vp.bundle.schema import Bundle
 from edge_vp.errors import BundleError, EdgeVpError
 from edge_vp.features.frontend import Frames
 from edge_vp.recognition.budget import fit_budget
+from edge_vp.recognition.ear import Ear
 from edge_vp.recognition.evidence import Evidence
 from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.result import Result
 from edge_vp.recognition.shortlist import Effort
-from edge_vp.recognition.stream import Ear, Stream, Verification
+from edge_vp.recognition.stream import Stream, Verification
 
 
 class Recognizer:
@@ -41,13 +42,14 @@ class Recognizer:
 
     def identify(self, samples: ArrayLike, sample_rate: int, *, all_scores: bool = False) -> Result:
         """Judge samples of shape (n,) or (n, channels) as one attempt, on their first 10 s of speech."""
-        return self._identify(Ear(self.judge, sample_rate).push(samples, last=True), all_scores)
+        ear = Ear(self.judge.bundle.background.front_end, sample_rate)
+        return self._identify(ear.push(samples, last=True), all_scores)
 
     def identify_file(self, path: str | PathLike[str], *, all_scores: bool = False) -> Result:
         """The same for an audio file, which is read no further than needed."""
         from edge_vp.audio.files import read_blocks  # the decoder is large, and the daemon has no use for it
 
-        ear = Ear(self.judge, SAMPLE_RATE)
+        ear = Ear(self.judge.bundle.background.front_end, SAMPLE_RATE)
         return self._identify((heard for block in read_blocks(Path(path)) for heard in ear.push(block)), all_scores)
 
     def stream(self, sample_rate: int = SAMPLE_RATE) -> Stream:

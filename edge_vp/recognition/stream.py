@@ -1,13 +1,11 @@
 """Decisions on audio that arrives block by block."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge_vp.audio.convert import Converter
-from edge_vp.features.frontend import BLOCK_SAMPLES, Frames, FrameStream
+from edge_vp.audio import SAMPLE_RATE
 from edge_vp.recognition.attempt import Attempt, Look
+from edge_vp.recognition.ear import Ear, Heard
 from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.result import Result
 
@@ -19,70 +17,72 @@ _GONE_MS, _GONE_SCORE = 2000, 1.5
 """With this much speech and no better score, the person who was announced is not the one talking."""
 
 
-class Ear:
-    """Samples in any form to frames, each block with the number of its first frame."""
-
-    def __init__(self, judge: Judge, sample_rate: int) -> None:
-        self._converter = Converter(sample_rate)
-        self.front_end = FrameStream(judge.bundle.background.front_end)
-        self._count = 0
-
-    def push(self, samples: ArrayLike, *, last: bool = False) -> Iterator[tuple[Frames, int]]:
-        mono = self._converter.push(samples, last=last)
-        for start in range(0, len(mono), BLOCK_SAMPLES):
-            frames = self.front_end.push(mono[start : start + BLOCK_SAMPLES])
-            self._count += frames.size
-            yield frames, self._count - frames.size
-
-
 class Stream:
     """Gives one result for each stretch of speech, and another whenever the speaker changes within it."""
 
     def __init__(self, judge: Judge, sample_rate: int) -> None:
         self._judge = judge
-        self._ear = Ear(judge, sample_rate)
-        self._attempt: Attempt | None = None
+        self._ear = Ear(judge.bundle.background.front_end, sample_rate)
         self._announced: Result | None = None
-        self.speaking = False
+        self._attempt = self._new_attempt()
+        self._due_at = self._attempt.due_at(0)
+        self._speaking = False
+
+    @property
+    def speaking(self) -> bool:
+        self._catch_up()
+        return self._speaking
 
     @property
     def level_db(self) -> float:
+        self._catch_up()
         return self._ear.front_end.level_db
 
     @property
     def noise_floor_db(self) -> float:
+        self._catch_up()
         return self._ear.front_end.noise_floor_db
 
     @property
     def open_since_s(self) -> float | None:
         """When the speech that has not been announced began."""
-        if self._attempt and self._attempt.evidence.quality.frames and not self._announced:
-            return self._attempt.evidence.start_s
-        return None
+        self._catch_up()
+        evidence = self._attempt.evidence
+        return evidence.start_s if evidence.quality.frames and not self._announced else None
+
+    @property
+    def slack_s(self) -> float:
+        """No result can come before this much more audio has."""
+        return self._ear.samples_before(self._due_at) / SAMPLE_RATE
 
     def push(self, samples: ArrayLike) -> list[Result]:
-        return self._hear(self._ear.push(samples))
+        return self._hear(self._ear.push(samples, needed_at=self._due_at))
 
     def flush(self) -> list[Result]:
         """End the stream, deciding on what is open."""
         results = self._hear(self._ear.push(np.empty(0, np.float32), last=True))
-        return results + (self._follow(Look(self._attempt.standing(), True, True)) if self._attempt else [])
+        return results + self._follow(Look(self._attempt.standing(), True, True))
 
     def peek(self) -> Result:
         """How the open attempt stands. This is for display: acting on it would add false accepts."""
-        return self._attempt.standing(early=True) if self._attempt else Result(None, 0.0, "no_speech")
+        self._catch_up()
+        return self._attempt.standing(early=True)
 
-    def _hear(self, blocks: Iterator[tuple[Frames, int]]) -> list[Result]:
+    def _catch_up(self) -> None:
+        """Audio is held only while it can give no result, so none is lost here."""
+        self._hear(self._ear.release())
+
+    def _hear(self, blocks: Heard) -> list[Result]:
         results = []
         for frames, first_frame in blocks:
             if frames.size:
-                self.speaking = bool(frames.speech[-1])
+                self._speaking = bool(frames.speech[-1])
             row = 0
-            while row < frames.size and (self._attempt or frames.speech[row:].any()):
-                self._attempt = self._attempt or self._new_attempt()
+            while row < frames.size:
                 row, look = self._attempt.hear(frames, first_frame, row)
                 if look:
                     results += self._follow(look, first_frame + row - 1)
+            self._due_at = self._attempt.due_at(self._ear.frames)
         return results
 
     def _new_attempt(self, after_frame: int | None = None) -> Attempt:
@@ -99,9 +99,8 @@ class Stream:
         if is_news:
             self._announced = result
         if look.paused:
-            self._attempt = self._announced = None
-        else:
-            self._attempt = self._new_attempt(frame)
+            self._announced = None
+        self._attempt = self._new_attempt(None if look.paused else frame)
         return [result] if is_news else []
 
     def _is_news(self, result: Result) -> bool:
@@ -118,14 +117,25 @@ class Verification:
     """One attempt at the stricter rate, with exactly one result."""
 
     def __init__(self, judge: Judge, claim: int | None, sample_rate: int) -> None:
-        self._ear = Ear(judge, sample_rate)
+        self._ear = Ear(judge.bundle.background.front_end, sample_rate)
         self._start = lambda: Attempt(judge, judge.bundle.rates.verify, VERIFY_PAUSE_S, claim=claim)
         self._attempt = self._start()
         self._result: Result | None = None
 
     def push(self, samples: ArrayLike) -> Result | None:
         """The result, once there is one."""
-        for frames, first_frame in self._ear.push(samples):
+        if not self._result:
+            self._hear(self._ear.push(samples, needed_at=self._attempt.due_at(self._ear.frames)))
+        return self._result
+
+    def finish(self) -> Result:
+        """Decide on what has been heard."""
+        self._hear(self._ear.release())
+        self._result = self._result or self._attempt.standing()
+        return self._result
+
+    def _hear(self, blocks: Heard) -> None:
+        for frames, first_frame in blocks:
             row = 0
             while row < frames.size and not self._result:
                 row, look = self._attempt.hear(frames, first_frame, row)
@@ -133,9 +143,3 @@ class Verification:
                     self._attempt = self._start()  # a knock or a cough was never scored, so it costs no attempt
                 elif look and (look.result.speaker or look.last):
                     self._result = look.result
-        return self._result
-
-    def finish(self) -> Result:
-        """Decide on what has been heard."""
-        self._result = self._result or self._attempt.standing()
-        return self._result

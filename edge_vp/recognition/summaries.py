@@ -9,9 +9,9 @@ from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod
 from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import unit
-from edge_vp.models.gmm import mean_shifts
+from edge_vp.models.gmm import supervector
 from edge_vp.models.network import Network
-from edge_vp.simd import kernel, squared_length
+from edge_vp.simd import kernel
 
 NETWORK_FRAMES = 300
 """The network hears speech in pieces of this length, which bounds the work of any one step."""
@@ -25,51 +25,41 @@ class Part(Protocol):
     def summary(self) -> np.ndarray: ...
 
 
-def ubm_inputs(front_end: FrontEnd, hidden_axes: Layer, frames: Frames) -> list[np.ndarray]:
-    """What each UBM models, from the frames in which speech is not drowned by noise."""
+def ubm_inputs(front_end: FrontEnd, hidden_axes: Layer, frames: Frames, paired: slice) -> list[np.ndarray]:
+    """What each UBM models, where speech is not drowned by noise. Activations come from the `paired` rows alone."""
     clear = frames.share_logit > _LEAST_SHARE_LOGIT
-    cepstra, hidden, inputs = frames.cepstra, frames.hidden, []
-    if not clear.all():
-        cepstra, hidden = cepstra.compress(clear, axis=0), hidden.compress(clear, axis=0)
+    cepstra, projected, inputs = frames.cepstra, hidden_axes.dense(frames.hidden[paired]), []
+    if np.count_nonzero(clear) < len(clear):
+        cepstra, projected = cepstra.compress(clear, axis=0), projected.compress(clear[paired], axis=0)
     for settings in front_end.cepstra:
         inputs.append(cepstra[:, : settings.width])
         cepstra = cepstra[:, settings.width :]
-    return [*inputs, hidden_axes.dense(hidden)]
+    return [*inputs, projected]
 
 
-class Supervectors:
-    """Each UBM's MAP-adapted mean shifts, each weighted by the root of the evidence for it."""
+class Voice:
+    """Each UBM's supervector, then the mean and spread of the encoder's voice branch."""
 
     def __init__(self, front_end: FrontEnd, method: VectorMethod) -> None:
-        self._front_end, self._method = front_end, method
+        assert front_end.encoder
+        self._front_end, self._method, self._branch = front_end, method, front_end.encoder.voice
         self._statistics = [ubm.empty_statistics(ubm.means.shape[1]) for ubm in method.ubms]
-
-    def add(self, frames: Frames) -> None:
-        inputs = ubm_inputs(self._front_end, self._method.hidden_axes, frames)
-        for ubm, rows, statistics in zip(self._method.ubms, inputs, self._statistics, strict=True):
-            ubm.accumulate(rows, statistics)
-
-    def summary(self) -> np.ndarray:
-        parts = zip(self._method.ubms, self._statistics, strict=True)
-        return np.concatenate([_to_unit(mean_shifts(*part, self._method.relevance, 0.5).ravel()) for part in parts])
-
-
-class PooledVoice:
-    """The mean and spread of the encoder's voice branch."""
-
-    def __init__(self, voice: Layer) -> None:
-        self._voice = voice
-        self._moments = np.zeros((2, len(voice.bias)))
+        self._moments = np.zeros((2, len(self._branch.bias)))
         self._frames = 0
 
     def add(self, frames: Frames) -> None:
-        # Speech comes in pairs of frames that share their activations.
-        _add_rectified(self._voice.dense(frames.hidden[self._frames % 2 :: 2]), self._moments)
+        # Speech comes in pairs of frames that share their activations, so one of each pair stands for both.
+        paired = slice(self._frames % 2, None, 2)
         self._frames += frames.size
+        inputs = ubm_inputs(self._front_end, self._method.hidden_axes, frames, paired)
+        for ubm, rows, statistics in zip(self._method.ubms, inputs, self._statistics, strict=True):
+            ubm.accumulate(rows, statistics, weight=2.0 if rows is inputs[-1] else 1.0)
+        _add_rectified(self._branch.dense(frames.hidden[paired]), self._moments)
 
     def summary(self) -> np.ndarray:
-        mean, square = self._moments / max(1, (self._frames + 1) // 2)
-        return np.concatenate((mean, np.sqrt(np.maximum(square - mean**2, 1e-4))), dtype=np.float32)
+        parts = zip(self._method.ubms, self._statistics, strict=True)
+        supervectors = [supervector(*part, self._method.relevance) for part in parts]
+        return np.concatenate((*supervectors, _mean_and_spread(self._moments, max(1, (self._frames + 1) // 2))))
 
 
 class Embedding:
@@ -126,15 +116,11 @@ class Summariser:
         self.network = None if model is None else Network(model.data)
 
     def start(self) -> Part:
-        method, encoder = self.background.method, self.background.front_end.encoder
+        method = self.background.method
         if isinstance(method, MixtureMethod):
             return KeptFrames()
-        parts: list[Part] = [Supervectors(self.background.front_end, method)]
-        if encoder:
-            parts.append(PooledVoice(encoder.voice))
-        if self.network:
-            parts.append(Embedding(self.network))
-        return Joined(parts)
+        voice = Voice(self.background.front_end, method)
+        return Joined([voice, Embedding(self.network)]) if self.network else voice
 
     def __call__(self, spoken: Frames) -> np.ndarray:
         part = self.start()
@@ -143,9 +129,12 @@ class Summariser:
 
 
 @kernel()
-def _to_unit(vector: np.ndarray) -> np.ndarray:
-    vector *= np.float32(1) / np.sqrt(squared_length(vector) + np.float32(1e-20))
-    return vector
+def _mean_and_spread(moments: np.ndarray, count: int) -> np.ndarray:
+    out = np.empty(moments.shape, np.float32)
+    for i in range(moments.shape[1]):
+        out[0, i] = mean = moments[0, i] / count
+        out[1, i] = np.sqrt(max(moments[1, i] / count - mean * mean, 1e-4))
+    return out.ravel()
 
 
 @kernel()

@@ -62,7 +62,8 @@ def train_background(
     hidden_axes = Layer(axes, -hidden.mean(axis=0) @ axes, (0,))
 
     def sample(index: int) -> list[np.ndarray]:
-        return ubm_inputs(front_end, hidden_axes, Frames.join(versions(index)).take(slice(None, None, stride)))
+        frames = Frames.join(versions(index)).take(slice(None, None, stride))
+        return ubm_inputs(front_end, hidden_axes, frames, slice(None))
 
     inputs = [np.concatenate(rows) for rows in zip(*each(sample, people, "Background", progress), strict=True)]
     ubms = each(lambda i: _ubm(inputs[i], profiles.UBM_COMPONENTS[i]), range(len(inputs)), "Mixtures", progress)

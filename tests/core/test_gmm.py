@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from edge_vp.models.gmm import adapt_means, fit_gmm
+from edge_vp.models.gmm import fit_gmm, supervector
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -32,8 +32,12 @@ def test_map_moves_means_by_their_share_of_the_evidence(frames):
     start = fit_gmm(frames, 5, iterations=0)
     ubm, person = fit_gmm(frames, 5, iterations=6, start=start), frames[:40] + 0.5
     shares = reference(start, frames, 6).predict_proba(person.astype(np.float64))
-    expected = (shares.T @ person + 4 * ubm.means) / (shares.sum(axis=0)[:, None] + 4)
-    np.testing.assert_allclose(adapt_means(ubm, person, 4).means, expected, atol=5e-3)
+    counts = shares.sum(axis=0)[:, None] + 4
+    adapted = (shares.T @ person + 4 * ubm.means) / counts
+    expected = ((adapted - ubm.means) * np.sqrt(counts / ubm.variances)).ravel()
+    statistics = ubm.empty_statistics(7)
+    ubm.accumulate(person, statistics)
+    np.testing.assert_allclose(supervector(ubm, statistics, 4.0), expected / np.linalg.norm(expected), atol=5e-3)
 
 
 def test_identical_frames_leave_a_usable_model():

@@ -6,15 +6,15 @@ import re
 import numpy as np
 import pytest
 
-from edge_vp.models import dense, quantised, vptree
+from edge_vp.models import dense, vptree
 from edge_vp.models import gmm as mixtures
 from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.dense import Dense
 from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
-from edge_vp.models.quantised import Quantised, Rounded
+from edge_vp.models.quantised import Quantised, dot, rounded
 from edge_vp.models.vptree import VpTree
-from edge_vp.simd import kernel
+from edge_vp.simd import exp, kernel, log
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
 
@@ -27,17 +27,18 @@ def test_dense_is_a_convolution_for_any_shape(seed):
     weights = rng.normal(size=(len(taps), inputs, outputs)) * (rng.random((inputs, 1)) < 0.6)
     bias, x = rng.normal(size=outputs), rng.normal(size=(rows + max(taps), inputs)).astype(np.float32)
     expected = bias + sum(x[tap : tap + rows] @ part for tap, part in zip(taps, weights, strict=True))
-    found = Dense(weights.reshape(-1, outputs), bias, taps)(x)[:, :outputs]
+    found = Dense.of(weights.reshape(-1, outputs), bias, taps)(x)[:, :outputs]
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @SEEDS
 def test_quantised_rows_multiply_like_their_floats(seed):
     rng = np.random.default_rng(seed)
-    floats, vector = rng.normal(size=(9, 48)), rng.normal(size=48).astype(np.float32)
+    floats, vector = rng.normal(size=(9, 40 + seed)), rng.normal(size=40 + seed).astype(np.float32)
     matrix, rows = Quantised.of(floats), rng.integers(9, size=seed)
     np.testing.assert_allclose(matrix.floats(), floats, atol=0.02)
-    np.testing.assert_allclose(matrix.dot(Rounded.of(vector), rows), matrix.floats()[rows] @ vector, atol=2e-3)
+    found = dot(matrix.codes, matrix.scales, rows, *rounded(vector)[:2])
+    np.testing.assert_allclose(found, matrix.floats()[rows] @ vector, atol=2e-3)
 
 
 @SEEDS
@@ -120,15 +121,22 @@ def test_channel_discounts_what_varies_within_a_speaker():
 def test_the_hot_loops_compile_to_vector_instructions():
     arm = platform.machine() == "aarch64"
     vector_arithmetic = re.compile(
-        r"\b(fmla|fmul|smlal|smull)\s+v\d+\.(4s|2d)" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd)\b"
+        r"\b(fmla|fmul|smlal|smull)\s+v\d+\.4s" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd)\b"
     )
     points = np.ones((3, 16), np.float32)
     gmm = fit_gmm(points, 2, iterations=1)
     gmm.log_likelihood(points)
-    Quantised.of(points).dot(Rounded.of(points[0]))
+    dot(points.astype(np.int8), points[0], np.arange(3), *rounded(points[0])[:2])
     VpTree.build(points, np.arange(3)).search(points, 1)
-    for hot in dense._multiply, quantised._dot, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
+    for hot in dense._multiply, dot, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
         # A cached kernel keeps no assembly, so it is compiled again.
         fresh = kernel(cache=False)(hot.py_func)
         fresh.compile(hot.signatures[0])
         assert vector_arithmetic.search(fresh.inspect_asm(hot.signatures[0])), hot.__name__
+
+
+def test_the_vectorising_log_and_exp_agree_with_numpy():
+    powers = np.float32(10) ** np.random.default_rng(0).uniform(-30, 30, 300).astype(np.float32)
+    np.testing.assert_allclose([log(x) for x in powers], np.log(powers), rtol=1e-6, atol=1e-6)
+    logs = np.linspace(-59, 0, 300, dtype=np.float32)
+    np.testing.assert_allclose([exp(x) for x in logs], np.exp(logs), rtol=1e-4)

@@ -139,3 +139,26 @@ def test_a_budget_is_met_or_refused_with_the_remedy(home):
     assert recognizer.fit_budget(1e6).people == 3
     with pytest.raises(ConfigError, match="raise latency_budget_ms"):
         recognizer.fit_budget(1e-6)
+
+
+@pytest.mark.parametrize("block", [37, 512, 1600, 9000])
+def test_holding_audio_delays_no_result_and_slack_is_never_overstated(recognizer, block):
+    samples = np.concatenate((pause(2), visit("awb"), sentence("lj")[8000:19000], pause(1), talk("john"), pause(1)))
+    holding, eager, buffer = recognizer.stream(), recognizer.stream(), np.empty(block, np.float32)
+    found = []
+    for part in np.resize(samples, (len(samples) // block, block)):
+        slack_s, buffer[:] = holding.slack_s, part
+        held, prompt = holding.push(buffer), eager.push(part)
+        assert eager.level_db < 0  # asking works through all that is held
+        assert [(r.speaker, r.end_s) for r in held] == [(r.speaker, r.end_s) for r in prompt]
+        assert not held or slack_s <= block / 16000
+        found += held
+    assert [result.speaker for result in found][::2] == [None, "john"]
+    assert (holding.level_db, holding.speaking) == (eager.level_db, eager.speaking)
+
+
+def test_finishing_a_verification_counts_all_that_was_pushed(recognizer):
+    samples, check = sentence("lj")[8000:22400], recognizer.verification()
+    for block in np.split(samples, 90):
+        assert check.push(block) is None
+    assert check.finish().speech_ms == recognizer.identify(samples, 16000).speech_ms > 0

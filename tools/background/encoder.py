@@ -8,7 +8,7 @@ from rich.progress import track
 from torch import nn
 from torch.nn import functional
 
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES, Encoder, Layer, Leveller, encoder_input
+from edge_vp.features.encoder import LOOKAHEAD_FRAMES, Encoder, Layer, encoder_input
 from edge_vp.features.spectrum import SpectrumSettings, band_centres, de_emphasis, mel_power
 from edge_vp.training import rooms
 from tools.background.sounds import synthetic_sound
@@ -125,7 +125,7 @@ class Examples:
             mixed[: rng.integers(40)] = 0
         share = active * (speech / (speech + noise + 1e-20))[:, 4:64].mean(1)
         truth = np.pad(np.stack([active, share], 1), ((LOOKAHEAD_FRAMES, 0), (0, 0)))[:FRAMES:2]
-        return encoder_input(Leveller().push(mixed)), truth.astype(np.float32)
+        return encoder_input(mixed), truth.astype(np.float32)
 
     def batch(self) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         people = self.rng.integers(len(self.people), size=VOICES_A_BATCH)
