@@ -26,6 +26,7 @@ RATES = (16000, 48000, 44100, 32000, 96000, 22050, 8000)
 # ALSA plugins accept any channel count and claim dozens; a count up to this one is the hardware's own.
 _MAX_HARDWARE_CHANNELS = 16
 _DRIVER_BLOCKS = 32
+_BURST_BYTES = 1 << 16
 # Ends just after a block does, so that the read which follows the burst has to wait, and shows that it has caught up.
 _DOZE_S = 7.25 * BLOCK_S
 # A sound card's clock is never this much slower than the system's.
@@ -102,16 +103,19 @@ def _obey_parent(awake: threading.Event) -> None:
 def _relay(stream: Any, frames: int, block_s: float, awake: threading.Event) -> None:
     doze_s = min(_DOZE_S, stream.get_input_latency() / 4)
     spoken_until = float("inf")
-    while True:
-        asked_at = time.monotonic()
-        samples = stream.read(frames)
-        now = time.monotonic()
-        # Audio that arrives late was not spoken late: it follows straight on from the block before.
-        spoken_until = min(now, spoken_until + block_s * _SLOWEST_CLOCK)
-        sys.stdout.buffer.write(struct.pack("dd", spoken_until, now) + samples)
-        sys.stdout.buffer.flush()
-        if now - asked_at > block_s / 2 and now - spoken_until < block_s:
-            awake.wait(doze_s)
+    with open(sys.stdout.fileno(), "wb", _BURST_BYTES, closefd=False) as pipe:
+        while True:
+            asked_at = time.monotonic()
+            samples = stream.read(frames)
+            now = time.monotonic()
+            # Audio that arrives late was not spoken late: it follows straight on from the block before.
+            spoken_until = min(now, spoken_until + block_s * _SLOWEST_CLOCK)
+            pipe.write(struct.pack("dd", spoken_until, now) + samples)
+            waited = now - asked_at > block_s / 2
+            if waited or awake.is_set():
+                pipe.flush()
+            if waited and now - spoken_until < block_s:
+                awake.wait(doze_s)
 
 
 def _say(message: object) -> None:

@@ -23,7 +23,7 @@ OPEN_TIMEOUT_S = 10.0
 STALL_S = 1.0
 _PIPE_BYTES = 1 << 20
 # A reader that is behind catches up cheaply, because work on a long block costs little more than on a short one.
-_MAX_JOINED_BLOCKS = 25
+_MAX_JOINED_BLOCKS = 36
 # PortAudio dithers a 32-bit device down to 16 bits, which turns its zeros into steps of this size.
 _DITHER_STEPS = 1
 _EXIT_CAUSES = {

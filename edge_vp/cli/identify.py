@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from edge_vp.cli._startup import load_numba_without_blas
 from edge_vp.errors import AudioError
 
 
@@ -14,6 +15,7 @@ from edge_vp.errors import AudioError
 @click.option("--all-scores", is_flag=True, help="Add everyone's score.")
 def command(bundle: Path, audio: tuple[str, ...], as_json: bool, all_scores: bool) -> None:
     """Say who speaks in each AUDIO file."""
+    load_numba_without_blas()
     from edge_vp import Recognizer
 
     recognizer = Recognizer.load(bundle)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from edge_vp.cli._startup import load_numba_without_blas
+
 
 @click.command("run")
 @click.option(
@@ -37,7 +39,8 @@ def command(path: Path, watch: bool) -> None:
     config = load_config(path)
     start_logging()
 
-    from edge_vp.daemon.loop import Daemon  # slow, so a wrong setting is reported first
+    load_numba_without_blas()  # slow, so a wrong setting is reported first
+    from edge_vp.daemon.loop import Daemon
 
     with ExitStack() as stack:
         daemon = stack.enter_context(closing(Daemon(config, lambda: Microphone(config.audio))))

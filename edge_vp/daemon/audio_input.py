@@ -39,6 +39,7 @@ class AudioInput:
         self.gaps = 0
         self.dropped_s = 0.0
         self.heard_s = 0.0
+        self.heard_until: float | None = None
         self._settings = settings
         self._open_source = open_source
         self._on_gap = on_gap
@@ -47,7 +48,6 @@ class AudioInput:
         self._failure = "opening the microphone"
         self._opened_at = 0.0
         self._blank_s = 0.0
-        self._heard_until: float | None = None
         self._in_gap = False
 
     @property
@@ -75,10 +75,10 @@ class AudioInput:
             log.warning("recognition fell behind and skipped audio; lighten the load on this machine")
             self._gap()
             return None
-        if self._in_gap and self._heard_until is not None:
-            self.dropped_s += max(0.0, block.captured_at - self._heard_until)
+        if self._in_gap and self.heard_until is not None:
+            self.dropped_s += max(0.0, block.captured_at - self.heard_until)
         self._in_gap = False
-        self._heard_until = block.captured_at + block.seconds
+        self.heard_until = block.captured_at + block.seconds
         self._blank_s = self._blank_s + block.seconds if block.blank else 0.0
         self.heard_s += block.seconds
         return block

@@ -12,8 +12,6 @@ from edge_vp.audio.microphone import Block
 HISTORY_S = 30
 # The speech detector needs some of the quiet before a stretch to find the noise floor.
 _LEAD_IN_S = 0.5
-# Longer than the pause that ends a stretch, after which a change of speaker may still be announced.
-_ATTENTION_S = 1.0
 
 
 class Listener:
@@ -23,9 +21,9 @@ class Listener:
         self.restart()
 
     @property
-    def idle(self) -> bool:
-        """Whether no decision can come until someone starts to speak."""
-        return not self._waiting and self._quiet_s > _ATTENTION_S and self.stream.open_since_s is None
+    def slack_s(self) -> float:
+        """No decision can come before this much more audio has."""
+        return 0.0 if self._waiting else self.stream.slack_s
 
     def restart(self) -> None:
         """Forget everything heard, so that nothing is joined across a gap."""
@@ -35,7 +33,6 @@ class Listener:
         self._history: deque[tuple[int, Block]] = deque()
         self._position = 0
         self._decided_until_s = 0.0
-        self._quiet_s = 0.0
 
     def add(self, block: Block) -> float:
         """Queue a block. Returns the seconds of queued audio that were given up to make room."""
@@ -57,7 +54,6 @@ class Listener:
             for result in self.stream.push(block.samples):
                 self._latest, self._decided_until_s = result, result.end_s
                 yield result, block
-            self._quiet_s = 0.0 if self.stream.speaking else self._quiet_s + block.seconds
         self._waiting_s = 0.0
 
     def switch(self, recognizer: Recognizer) -> None:

@@ -26,9 +26,11 @@ from edge_vp.daemon.unrecognised import UnrecognisedFolder
 from edge_vp.daemon.verify import Verifier
 from edge_vp.errors import AudioError
 
-# Waking up costs more than the work does. While nobody speaks, audio is taken in batches that are too short to
-# hold a whole stretch of speech, even with the microphone dozing, so no decision is delayed.
-IDLE_NAP_S = 0.5
+# Waking up costs more than the work does, so the loop sleeps until shortly before a decision could come.
+_WAKE_EARLY_S = 0.1
+_LONGEST_NAP_S = 0.9
+_DOZE_FROM_S = 0.5
+"""In a shorter nap, a dozing microphone might deliver nothing."""
 _POLL_S = 0.05
 _MAX_BACKLOG_S = 2.0
 
@@ -66,9 +68,9 @@ class Daemon:
         """Why the node is offline."""
         return self.bundle.problem or self.audio.problem
 
-    def step(self, nap_s: float = IDLE_NAP_S) -> list[Message]:
+    def step(self, longest_nap_s: float = _LONGEST_NAP_S) -> list[Message]:
         """Wait briefly for something to do, and do it. Returns the events that it gave."""
-        self._wait(nap_s)
+        self._wait(longest_nap_s)
         self.bundle.poll()
         events = self._hear()
         self.verifier.poll()
@@ -124,14 +126,19 @@ class Daemon:
             },
         }
 
-    def _wait(self, nap_s: float) -> None:
-        idle = self.listener.idle and not self.verifier.listening
+    def _wait(self, longest_nap_s: float) -> None:
+        nap_s = min(longest_nap_s, self._spare_s())
         if self.audio.source:
-            self.audio.source.doze(idle and nap_s >= IDLE_NAP_S)
-        napping = idle and self._may_nap and self.audio.caught_up
+            self.audio.source.doze(nap_s >= _DOZE_FROM_S)
+        napping = nap_s > 0 and self._may_nap and self.audio.caught_up
         nap_s = min(nap_s, max(0.0, self._report_at - time.monotonic()))
         sources = (None if napping else self.audio.source, self.link and self.link.socket)
         select.select([source for source in sources if source], [], [], nap_s if napping else _POLL_S)
+
+    def _spare_s(self) -> float:
+        if self.verifier.listening or self.audio.heard_until is None:
+            return 0.0
+        return self.audio.heard_until + self.listener.slack_s - _WAKE_EARLY_S - time.monotonic()
 
     def _hear(self) -> list[Message]:
         block = self.audio.read()

@@ -53,6 +53,7 @@ class Stream:
     @property
     def slack_s(self) -> float:
         """No result can come before this much more audio has."""
+        self._catch_up()
         return self._ear.samples_before(self._due_at) / SAMPLE_RATE
 
     def push(self, samples: ArrayLike) -> list[Result]:
