@@ -5,12 +5,15 @@ abort. Killing the process cures all three, and capture never waits for the reco
 
 With no argument it prints the input devices as JSON. Given settings as JSON, it prints one line, the chosen format or
 an error, and then blocks: each is two monotonic times as doubles, when its last sample was spoken and when the driver
-delivered it, and the interleaved samples. DOZE and WAKE on standard input say whether blocks may come in bursts.
+delivered it, and the interleaved samples. An ORDER on standard input is a count of blocks: until that many have been
+captured, they may be held back, which saves most of the cost of capture.
 """
 
 import ctypes
+import itertools
 import json
 import os
+import select
 import struct
 import sys
 import threading
@@ -21,14 +24,11 @@ from typing import Any
 
 BLOCK_S = 0.032
 EXIT_OVERFLOW, EXIT_LOST = 10, 11
-DOZE, WAKE = b"d", b"w"
+ORDER = struct.Struct("q")
 RATES = (16000, 48000, 44100, 32000, 96000, 22050, 8000)
 # ALSA plugins accept any channel count and claim dozens; a count up to this one is the hardware's own.
 _MAX_HARDWARE_CHANNELS = 16
 _DRIVER_BLOCKS = 32
-_BURST_BYTES = 1 << 16
-# Ends just after a block does, so that the read which follows the burst has to wait, and shows that it has caught up.
-_DOZE_S = 7.25 * BLOCK_S
 # A sound card's clock is never this much slower than the system's.
 _SLOWEST_CLOCK = 1.02
 
@@ -94,28 +94,37 @@ def _deepen_driver_buffer(extension: str, device: Device) -> None:
     portaudio.PaAlsa_SetNumPeriods(_DRIVER_BLOCKS)
 
 
-def _obey_parent(awake: threading.Event) -> None:
-    while order := os.read(sys.stdin.fileno(), 1):
-        (awake.clear if order == DOZE else awake.set)()
+def _exit_with_parent() -> None:
+    hang_up = select.poll()
+    hang_up.register(sys.stdin, select.POLLHUP)
+    hang_up.poll()
     os._exit(0)
 
 
-def _relay(stream: Any, frames: int, block_s: float, awake: threading.Event) -> None:
-    doze_s = min(_DOZE_S, stream.get_input_latency() / 4)
-    spoken_until = float("inf")
-    with open(sys.stdout.fileno(), "wb", _BURST_BYTES, closefd=False) as pipe:
-        while True:
-            asked_at = time.monotonic()
-            samples = stream.read(frames)
-            now = time.monotonic()
-            # Audio that arrives late was not spoken late: it follows straight on from the block before.
-            spoken_until = min(now, spoken_until + block_s * _SLOWEST_CLOCK)
-            pipe.write(struct.pack("dd", spoken_until, now) + samples)
-            waited = now - asked_at > block_s / 2
-            if waited or awake.is_set():
-                pipe.flush()
-            if waited and now - spoken_until < block_s:
-                awake.wait(doze_s)
+def _latest_order(standing: int, wait_s: float = 0) -> int:
+    orders = os.read(sys.stdin.fileno(), 512 * ORDER.size) if select.select([sys.stdin], [], [], wait_s)[0] else b""
+    return int(ORDER.unpack(orders[-ORDER.size :])[0]) if orders else standing
+
+
+def _relay(stream: Any, frames: int, block_s: float) -> None:
+    longest_doze = int(stream.get_input_latency() / 2 / block_s)
+    spoken_until, held, hold_until = float("inf"), bytearray(), 0
+    for count in itertools.count(1):
+        asked_at = time.monotonic()
+        samples = stream.read(frames)
+        now = time.monotonic()
+        # Audio that arrives late was not spoken late: it follows straight on from the block before.
+        spoken_until = min(now, spoken_until + block_s * _SLOWEST_CLOCK)
+        held += struct.pack("dd", spoken_until, now) + samples
+        hold_until = _latest_order(hold_until)
+        caught_up = now - asked_at > block_s / 2 and now - spoken_until < block_s
+        if count >= hold_until:
+            sys.stdout.buffer.write(held)
+            sys.stdout.buffer.flush()
+            held.clear()
+        elif caught_up and (blocks := min(hold_until - count, longest_doze)) > 1:
+            # Ends just after a block does, so that the last read has to wait, and shows that it has caught up.
+            hold_until = _latest_order(hold_until, (blocks - 0.75) * block_s)
 
 
 def _say(message: object) -> None:
@@ -125,9 +134,7 @@ def _say(message: object) -> None:
 def main() -> None:
     import pyaudio
 
-    awake = threading.Event()
-    awake.set()
-    threading.Thread(target=_obey_parent, args=[awake], daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     audio = pyaudio.PyAudio()
     devices = [audio.get_device_info_by_index(index) for index in range(audio.get_device_count())]
     devices = [device for device in devices if device["maxInputChannels"]]
@@ -155,7 +162,7 @@ def main() -> None:
     buffer_s = stream.get_input_latency()
     _say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames, "buffer_s": buffer_s})
     try:
-        _relay(stream, frames, frames / rate, awake)
+        _relay(stream, frames, frames / rate)
     except OSError as error:
         os._exit(EXIT_OVERFLOW if error.errno == pyaudio.paInputOverflowed else EXIT_LOST)
 

@@ -37,7 +37,8 @@ def _mono(samples: np.ndarray) -> np.ndarray:
         raise AudioError("the samples include NaN or infinite values; export or record the audio again")
     mono = np.ascontiguousarray(samples, np.float32)
     if mono.ndim == 2:
-        mono = mono @ np.full(mono.shape[1], 1 / mono.shape[1], np.float32)
+        channels = mono.shape[1]
+        mono = mono[:, 0] if channels == 1 else mono @ np.full(channels, 1 / channels, np.float32)
     if samples.dtype.kind == "f":
         return mono
     full_scale = np.float32(2.0 ** (8 * samples.itemsize - 1))

@@ -104,7 +104,7 @@ class Microphone:
             fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._unread = b""
         self._due_at = time.monotonic() + OPEN_TIMEOUT_S
-        self._dozing = False
+        self._blocks_read = self._held_until = 0
         self._in_resampler_s = 0.0
 
     def __enter__(self) -> Self:
@@ -119,13 +119,17 @@ class Microphone:
     def close(self) -> None:
         _stop_capture(self._process)
 
-    def doze(self, dozing: bool) -> None:
-        """Let audio come in bursts, up to a quarter of a second late, which saves most of the cost of capture."""
-        if dozing != self._dozing:
-            self._dozing = dozing
+    def hold(self, seconds: float) -> None:
+        """Let up to this much of the audio that follows what was read come late, in one burst."""
+        until = self._blocks_read + int((seconds - self._in_resampler_s) / capture.BLOCK_S)
+        until = until if until > self._blocks_read + 1 else 0
+        if until != self._held_until:
+            self._held_until = until
+            if until:
+                self._due_at = time.monotonic() + seconds + STALL_S
             assert self._process.stdin
             with suppress(BrokenPipeError):  # the next read reports why
-                self._process.stdin.write(capture.DOZE if dozing else capture.WAKE)
+                self._process.stdin.write(capture.ORDER.pack(until))
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Yield samples as they arrive."""
@@ -141,8 +145,11 @@ class Microphone:
         if self.format is None:
             return self._check_alive()
         size = self._record.itemsize
+        # What follows a burst is read apart from it, or its latency would count from the start of the burst.
+        held = self._held_until - self._blocks_read
+        most = held if 0 < held < _MAX_JOINED_BLOCKS else _MAX_JOINED_BLOCKS
         try:
-            data = os.read(self.fileno(), _MAX_JOINED_BLOCKS * size - len(self._unread))
+            data = os.read(self.fileno(), most * size - len(self._unread))
         except BlockingIOError:
             return self._check_alive()
         if not data:
@@ -150,6 +157,7 @@ class Microphone:
         data = self._unread + data
         count = len(data) // size
         self._unread = data[count * size :]
+        self._blocks_read += count
         return self._to_block(np.frombuffer(data, self._record, count), self.format) if count else None
 
     def _read_format(self) -> None:
@@ -173,7 +181,7 @@ class Microphone:
         if any(delivered_at - spoken_until > STALL_S for spoken_until, delivered_at in times):
             raise self._error("fell behind and may have lost audio; check its cable and this machine's load")
         (_, first_delivered_at), (spoken_until, last_delivered_at) = times[0], times[-1]
-        self._due_at = last_delivered_at + STALL_S
+        self._due_at = max(self._due_at, last_delivered_at + STALL_S)
         raw = records["samples"].reshape(-1, opened.channels)
         # Stereo is mixed, as its microphone may be on either side. Arrays put their processed signal first.
         if self._settings.channel or opened.channels != 2:

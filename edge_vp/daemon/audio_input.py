@@ -1,7 +1,6 @@
 """Keeping the microphone open through faults."""
 
 import logging
-import select
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 class Source(Protocol):
     def fileno(self) -> int: ...
     def read(self) -> Block | None: ...
-    def doze(self, dozing: bool) -> None: ...
+    def hold(self, seconds: float) -> None: ...
     def close(self) -> None: ...
 
 
@@ -39,7 +38,7 @@ class AudioInput:
         self.gaps = 0
         self.dropped_s = 0.0
         self.heard_s = 0.0
-        self.heard_until: float | None = None
+        self._heard_until: float | None = None
         self._settings = settings
         self._open_source = open_source
         self._on_gap = on_gap
@@ -58,10 +57,6 @@ class AudioInput:
             return f"microphone {self._settings.device!r} delivers only zeros; unmute it or set audio.channel"
         return None
 
-    @property
-    def caught_up(self) -> bool:
-        return self.source is None or not select.select([self.source], [], [], 0)[0]
-
     def read(self) -> Block | None:
         try:
             block = self._read()
@@ -75,10 +70,10 @@ class AudioInput:
             log.warning("recognition fell behind and skipped audio; lighten the load on this machine")
             self._gap()
             return None
-        if self._in_gap and self.heard_until is not None:
-            self.dropped_s += max(0.0, block.captured_at - self.heard_until)
+        if self._in_gap and self._heard_until is not None:
+            self.dropped_s += max(0.0, block.captured_at - self._heard_until)
         self._in_gap = False
-        self.heard_until = block.captured_at + block.seconds
+        self._heard_until = block.captured_at + block.seconds
         self._blank_s = self._blank_s + block.seconds if block.blank else 0.0
         self.heard_s += block.seconds
         return block

@@ -1,6 +1,7 @@
 """The daemon's loop. One thread makes every decision, so no state here needs a lock."""
 
 import logging
+import math
 import select
 import time
 import uuid
@@ -26,11 +27,8 @@ from edge_vp.daemon.unrecognised import UnrecognisedFolder
 from edge_vp.daemon.verify import Verifier
 from edge_vp.errors import AudioError
 
-# Waking up costs more than the work does, so the loop sleeps until shortly before a decision could come.
-_WAKE_EARLY_S = 0.1
-_LONGEST_NAP_S = 0.9
-_DOZE_FROM_S = 0.5
-"""In a shorter nap, a dozing microphone might deliver nothing."""
+# Waking up costs more than the work does, so audio is held back until shortly before a decision could come.
+_WAKE_EARLY_S = 0.08
 _POLL_S = 0.05
 _MAX_BACKLOG_S = 2.0
 
@@ -56,7 +54,6 @@ class Daemon:
         self._notifier = Notifier()
         self._started_at = time.monotonic()
         self._expired_events = 0
-        self._may_nap = False
         self._availability: bytes | None = None
         self._reported: tuple[Any, ...] = ()
         self._report_at = 0.0
@@ -68,7 +65,7 @@ class Daemon:
         """Why the node is offline."""
         return self.bundle.problem or self.audio.problem
 
-    def step(self, longest_nap_s: float = _LONGEST_NAP_S) -> list[Message]:
+    def step(self, longest_nap_s: float = math.inf) -> list[Message]:
         """Wait briefly for something to do, and do it. Returns the events that it gave."""
         self._wait(longest_nap_s)
         self.bundle.poll()
@@ -127,22 +124,16 @@ class Daemon:
         }
 
     def _wait(self, longest_nap_s: float) -> None:
-        nap_s = min(longest_nap_s, self._spare_s())
-        if self.audio.source:
-            self.audio.source.doze(nap_s >= _DOZE_FROM_S)
-        napping = nap_s > 0 and self._may_nap and self.audio.caught_up
-        nap_s = min(nap_s, max(0.0, self._report_at - time.monotonic()))
-        sources = (None if napping else self.audio.source, self.link and self.link.socket)
-        select.select([source for source in sources if source], [], [], nap_s if napping else _POLL_S)
-
-    def _spare_s(self) -> float:
-        if self.verifier.listening or self.audio.heard_until is None:
-            return 0.0
-        return self.audio.heard_until + self.listener.slack_s - _WAKE_EARLY_S - time.monotonic()
+        nap_s = 0.0 if self.verifier.listening else min(longest_nap_s, self.listener.slack_s - _WAKE_EARLY_S)
+        if self.audio.source and self.audio.flowing:
+            self.audio.source.hold(nap_s)
+        else:
+            nap_s = 0.0
+        timeout_s = _POLL_S + max(0.0, min(nap_s, self._report_at - time.monotonic()))
+        select.select([each for each in (self.audio.source, self.link and self.link.socket) if each], [], [], timeout_s)
 
     def _hear(self) -> list[Message]:
         block = self.audio.read()
-        self._may_nap = block is not None
         if block or not self.audio.flowing:
             self._notifier.feed_watchdog()
         if block:

@@ -55,7 +55,7 @@ class Scene:
         time.sleep(BLOCK_S / self._speed)
         return Block(samples, started_at, time.monotonic())
 
-    def doze(self, dozing: bool) -> None:
+    def hold(self, seconds: float) -> None:
         """A scene has no capture to save on."""
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from edge_vp.enrolling.recordings import fingerprint
 from edge_vp.errors import EnrollmentError
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.recognition.result import Reason
-from edge_vp.training.parallel import Progress, silently
+from edge_vp.training.parallel import Progress, each, silently
 from edge_vp.training.voices import recordings_by_person
 
 MOST_ATTEMPTS = 100_000
@@ -64,8 +64,9 @@ def enrolled_among(files: list[Labelled], home: Home) -> int:
     """How many attempts begin, sample for sample, like a recording in the voices folder."""
     folders = home.folders() if os.access(home.voices, os.R_OK) else {}
     tried = {truth for _, truth in files}
-    enrolled = {_opening(file) for name, folder in folders.items() if name in tried for file in audio_files(folder)}
-    return sum(_opening(file) in enrolled for file, truth in files if truth in folders)
+    enrolled = [file for name, folder in folders.items() if name in tried for file in audio_files(folder)]
+    openings = set(each(_opening, enrolled))
+    return sum(opening in openings for opening in each(_opening, [file for file, truth in files if truth in folders]))
 
 
 def _opening(file: Path) -> str:
@@ -77,7 +78,7 @@ def _opening(file: Path) -> str:
 
 
 def try_all(recognizer: Recognizer, files: list[Labelled], progress: Progress = silently) -> list[Outcome]:
-    return list(progress((_try(recognizer, *labelled) for labelled in files), "Evaluating", len(files)))
+    return each(lambda labelled: _try(recognizer, *labelled), files, "Evaluating", progress)
 
 
 def _try(recognizer: Recognizer, file: Path, truth: str | None) -> Outcome:

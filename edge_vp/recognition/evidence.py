@@ -2,6 +2,8 @@
 
 import math
 from functools import cache
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,23 +30,27 @@ def _telephone_edges(bands: int) -> list[int]:
     return np.searchsorted(band_centres(bands), [3400, 4500]).tolist()
 
 
+class _Sums(NamedTuple):
+    clipped: int = 0
+    speech_logits: float = 0.0
+    share_logits: float = 0.0
+    bass: float = 0.0
+    treble: float = 0.0
+
+
 class Quality:
     """Running sums over speech frames."""
 
     def __init__(self, summariser: Summariser) -> None:
         self._front_end = summariser.background.front_end
         self.frames = 0
-        self._clipped = 0
-        self._speech_logits = self._share_logits = 0.0
-        self._power = np.zeros(self._front_end.spectrum.bands)
+        self._edges = _telephone_edges(self._front_end.spectrum.bands)
+        self._sums = _Sums()
 
     def add(self, spoken: Frames) -> None:
         self.frames += spoken.size
         columns = spoken.clipped, spoken.speech_logit, spoken.share_logit, spoken.mel
-        clipped, speech_logits, share_logits = _add_up(*columns, self._power)
-        self._clipped += clipped
-        self._speech_logits += speech_logits
-        self._share_logits += share_logits
+        self._sums = _Sums(*map(add, self._sums, _add_up(*columns, *self._edges)))
 
     @property
     def speech_s(self) -> float:
@@ -53,22 +59,20 @@ class Quality:
     @property
     def clarity(self) -> float:
         """The mean log odds that a band holds more speech than noise."""
-        return self._share_logits / max(1, self.frames)
+        return self._sums.share_logits / max(1, self.frames)
 
     @property
     def treble_db(self) -> float:
-        bass_ends, treble_starts = _telephone_edges(len(self._power))
-        bass, treble = self._power[:bass_ends], self._power[treble_starts:]
-        return 10 * math.log10((treble.sum() / len(treble) + 1e-20) / (bass.sum() / len(bass) + 1e-20))
+        return 10 * math.log10((self._sums.treble + 1e-20) / (self._sums.bass + 1e-20))
 
     def fault(self) -> Reason | None:
         """Why nobody may be named from this speech."""
         judged = self._front_end.encoder is not None
-        if self.speech_s < LEAST_SOUND_S or (judged and self._speech_logits < _LEAST_SPEECH_LOGIT * self.frames):
+        if self.speech_s < LEAST_SOUND_S or (judged and self._sums.speech_logits < _LEAST_SPEECH_LOGIT * self.frames):
             return "no_speech"
         if self.speech_s < LEAST_SPEECH_S:
             return "too_short"
-        if self._clipped > _MOST_CLIPPED * self.frames:
+        if self._sums.clipped > _MOST_CLIPPED * self.frames:
             return "clipped"
         if self.treble_db < NARROWBAND_DB:
             return "narrowband"
@@ -77,14 +81,20 @@ class Quality:
 
 @kernel()
 def _add_up(
-    clipped: np.ndarray, speech_logit: np.ndarray, share_logit: np.ndarray, mel: np.ndarray, power: np.ndarray
-) -> tuple[int, float, float]:
-    clips, speech, share = 0, 0.0, 0.0
+    clipped: np.ndarray,
+    speech_logit: np.ndarray,
+    share_logit: np.ndarray,
+    mel: np.ndarray,
+    bass_ends: int,
+    treble_starts: int,
+) -> tuple[int, float, float, float, float]:
+    clips, speech, share, bass, treble = 0, 0.0, 0.0, 0.0, 0.0
     for t in range(len(mel)):
         clips, speech, share = clips + clipped[t], speech + speech_logit[t], share + share_logit[t]
-        for band in range(len(power)):
-            power[band] += mel[t, band]
-    return clips, speech, share
+        for band in range(mel.shape[1]):
+            bass += mel[t, band] if band < bass_ends else 0
+            treble += mel[t, band] if band >= treble_starts else 0
+    return clips, speech, share, bass / bass_ends, treble / (mel.shape[1] - treble_starts)
 
 
 class Evidence:

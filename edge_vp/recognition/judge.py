@@ -44,8 +44,8 @@ class Judge:
         noise = calibration.noise
         noisiness = (noise.enrolled_clarity - clarity) / max(noise.enrolled_clarity - noise.noisy_clarity, 0.5)
         noisiness = min(max(noisiness, 0), 1)
-        scores = (self._scorer.scores(summary, people) - mean) / spread
-        return (scores - noisiness * noise.shift) / (1 + noisiness * (noise.scale - 1))
+        mean, spread = mean + noisiness * noise.shift * spread, spread * (1 + noisiness * (noise.scale - 1))
+        return (self._scorer.scores(summary, people) - mean) / spread
 
     def decide(
         self,

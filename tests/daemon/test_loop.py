@@ -45,7 +45,7 @@ class Rig:
     def fileno(self) -> int:
         return self.readable
 
-    def doze(self, dozing: bool) -> None:
+    def hold(self, seconds: float) -> None:
         pass
 
     def close(self) -> None:

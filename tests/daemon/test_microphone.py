@@ -128,14 +128,26 @@ def test_audio_that_was_held_up_keeps_the_time_it_was_spoken(pulse):
     assert block.captured_at < resumed_at - 0.3 < block.delivered_at
 
 
-def test_dozing_delivers_in_bursts_that_keep_their_times(pulse):
+def test_held_audio_comes_in_one_burst_that_keeps_its_times(pulse):
     with Microphone(MicrophoneSettings(device="pulsemic")) as microphone:
-        microphone.doze(True)
         blocks = [wait_until(microphone.read, "audio")]
-        while sum(block.seconds for block in blocks) < 2:
+        while sum(block.seconds for block in blocks) < 3:
+            microphone.hold(0.8)
             blocks.append(wait_until(microphone.read, "audio"))
-    assert max(block.delivered_at - block.captured_at for block in blocks) > 0.15
+    assert max(block.seconds for block in blocks[1:]) > 0.6
     assert blocks[-1].captured_at - blocks[0].captured_at < 1.03 * sum(block.seconds for block in blocks[:-1]) + 0.02
+
+
+def test_a_hold_can_be_called_off(pulse):
+    with Microphone(MicrophoneSettings(device="pulsemic")) as microphone:
+        wait_until(microphone.read, "audio")
+        microphone.hold(3600)
+        time.sleep(0.5)
+        microphone.read()
+        time.sleep(1.2)
+        assert microphone.read() is None
+        microphone.hold(0)
+        assert wait_until(microphone.read, "the held audio").seconds > 0.5
 
 
 def test_the_driver_buffers_enough_to_ride_out_a_busy_machine(pulse):
