@@ -131,12 +131,12 @@ class Microphone:
             with suppress(BrokenPipeError):  # the next read reports why
                 self._process.stdin.write(capture.ORDER.pack(until))
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """Yield samples as they arrive."""
+    def blocks(self) -> Iterator[Block]:
+        """Yield blocks as they arrive."""
         while True:
             select.select([self], [], [], STALL_S)
-            if block := self.read():
-                yield block.samples
+            if (block := self.read()) and block.seconds:
+                yield block
 
     def read(self) -> Block | None:
         """What has arrived, joined into one block. Never waits."""

@@ -1,9 +1,8 @@
 """The microphone, for a command that borrows it from the daemon."""
 
-import select
 from collections.abc import Generator
 
-from edge_vp.audio.microphone import STALL_S, Block, Microphone, MicrophoneSettings
+from edge_vp.audio.microphone import Block, Microphone, MicrophoneSettings
 from edge_vp.errors import AudioError
 
 _FREE_IT = "if the edge-vp service holds it, run `sudo systemctl stop edge-vp` and start it again afterwards"
@@ -12,10 +11,7 @@ _FREE_IT = "if the edge-vp service holds it, run `sudo systemctl stop edge-vp` a
 def listen(settings: MicrophoneSettings) -> Generator[Block, None, None]:
     with Microphone(settings) as microphone:
         try:
-            while True:
-                select.select([microphone], [], [], STALL_S)
-                if (block := microphone.read()) and block.seconds:
-                    yield block
+            yield from microphone.blocks()
         except AudioError as error:
             if microphone.format:
                 raise

@@ -18,6 +18,8 @@ PATIENCE_S = 20
 LONGEST_STRUGGLE_S = 90
 """And after this long without a good take."""
 _PAUSE_S = 0.6
+_STEP_SAMPLES = SAMPLE_RATE // 10
+"""A longer block could hide a pause."""
 _SENTENCE_S = 2.0
 """With less speech than this, a pause is taken for a comma unless it is long."""
 _LONG_PAUSE_S = 2.0
@@ -56,6 +58,11 @@ class Sitting:
         return self._kept_s >= self.target_s or self._quiet_s > PATIENCE_S or self._since_kept_s > LONGEST_STRUGGLE_S
 
     def hear(self, block: Block) -> None:
+        for start in range(0, len(block.samples), _STEP_SAMPLES):
+            if not self.over:
+                self._step(block._replace(samples=block.samples[start : start + _STEP_SAMPLES]))
+
+    def _step(self, block: Block) -> None:
         frames = self._stream.push(block.samples)
         self._heard.append((block.samples, frames))
         self._since_kept_s += block.seconds

@@ -38,7 +38,7 @@ def record(**settings) -> np.ndarray:
     """The first second."""
     heard = np.empty(0, np.float32)
     with Microphone(MicrophoneSettings(device="TEST", **settings)) as microphone:
-        blocks = microphone.blocks()
+        blocks = (block.samples for block in microphone.blocks())
         while len(heard) < SAMPLE_RATE:
             heard = np.concatenate([heard, next(blocks)])
     return heard[:SAMPLE_RATE]

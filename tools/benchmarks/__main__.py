@@ -8,7 +8,7 @@ from typing import TextIO
 import click
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("attempt", "paper", "scale", "daemon", "accuracy", "strangers", "sounds", "diarization")
+SECTIONS = ("attempt", "paper", "scale", "commands", "daemon", "idle", "accuracy", "strangers", "sounds", "diarization")
 
 
 @click.command()

@@ -1,13 +1,9 @@
-"""Building and deciding from 100 to 10,000 people. The voices are simulated: real ones at other speeds."""
+"""Deciding from 100 to 10,000 people. The voices are simulated: real ones at other speeds."""
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import msgspec
 import numpy as np
-import soundfile
 
 from edge_vp import Recognizer
 from edge_vp.bundle.format import write
@@ -22,35 +18,8 @@ from edge_vp.training.household import assemble
 from edge_vp.training.parallel import each
 from tools.benchmarks.common import attempts, cpu_ms, recordings, table
 
-COMMAND = Path(sys.executable).with_name("edge-vp")
 
-
-def seconds_of(*arguments: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([COMMAND, *map(str, arguments)], check=True, capture_output=True)
-    return time.perf_counter() - started
-
-
-def building(voices: Path, work: Path) -> str:
-    real, folder = [np.concatenate(own) for own in recordings(voices / "clean/enroll").values()], work / "people"
-    rows, rng = [], np.random.default_rng(0)
-    for first, count in (0, 2), (2, 100), (100, 1000):
-        for index in range(first, count):
-            (folder / str(index)).mkdir(parents=True)
-            voice = rooms.at_speed(real[index % len(real)], rng.uniform(0.88, 1.12))
-            soundfile.write(folder / str(index) / "voice.flac", np.resize(voice, 30 * 16000) / 2, 16000)
-        rows.append([f"`build`, {count} people of 30 s", f"{seconds_of('build', folder, '-o', work / 'b.evp'):.1f}"])
-    files = sorted((voices / "clean/visits").rglob("*.flac"))
-    seconds_of("build", voices / "clean/enroll", "-o", work / "b.evp")
-    for count in (1, 400):
-        rows.append(
-            [f"`identify`, files: {count}", f"{seconds_of('identify', '-b', work / 'b.evp', *files[:count]):.1f}"]
-        )
-    rows.append(["`--help`", f"{np.median([seconds_of('--help') for _ in range(5)]):.2f}"])
-    return table("Commands, from start to exit", ["command", "seconds"], rows)
-
-
-def deciding(voices: Path, work: Path) -> str:
+def run(voices: Path, work: Path, network: Path) -> str:
     summariser = Summariser(shipped_background("default"))
     real = recordings(voices / "clean/enroll")
     others = [own[0][: 9 * 16000] for own in recordings(voices / "background").values() if len(own[0]) > 9 * 16000]
@@ -88,7 +57,3 @@ def deciding(voices: Path, work: Path) -> str:
         rows.append([f"{len(recognizer.names):,}", *cells, f"{fitted.people:,} in {fitted.worst_ms:.1f} ms"])
     header = ["people", "bundle MB", "scored", "shortlist recall", "ms an attempt", "scored under a 50 ms budget"]
     return table("26 real people among simulated ones", header, rows)
-
-
-def run(voices: Path, work: Path, network: Path) -> str:
-    return building(voices, work) + deciding(voices, work)
