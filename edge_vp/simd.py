@@ -56,6 +56,23 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def column(_: Any, array: Any, index: Any) -> Any:
+    """One column of a contiguous float32 matrix of LANES rows. There is no bounds check."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        matrix, lanes = context.make_array(array)(context, builder, args[0]), ir.Constant(_FLOATS, ir.Undefined)
+        width = builder.extract_value(matrix.shape, 1)
+        for lane in range(LANES):
+            at = builder.gep(matrix.data, [builder.add(args[1], builder.mul(width, width.type(lane)))])
+            lanes = builder.insert_element(lanes, builder.load(at), ir.IntType(32)(lane))
+        return lanes
+
+    if array.layout == "C" and array.dtype == types.float32:
+        return _lanes(array, types.intp), generate
+    return None
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write lanes at a flat index of a contiguous float32 array. There is no bounds check."""
 
@@ -198,6 +215,14 @@ def copy(source: np.ndarray, target: np.ndarray) -> None:
     """To the start of another vector. Numba's slice assignment is several times slower, and slow to compile."""
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@kernel()
+def aligned_empty(rows: int, columns: int) -> np.ndarray:
+    """A float32 matrix that starts on a cache line."""
+    room = np.empty(rows * columns + LANES, np.float32)
+    first = -np.intp(room.ctypes.data) // 4 % LANES
+    return room[first : first + rows * columns].reshape(rows, columns)
 
 
 @kernel()

@@ -7,10 +7,9 @@ import msgspec
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.models.dense import Dense, product
-from edge_vp.simd import kernel, log
+from edge_vp.features.fourier import BINS, FFT_SIZE, Plan, fourier_plan, power_spectra
+from edge_vp.simd import LANES, aligned_empty, fma, kernel, load, log, splat, store
 
-FFT_SIZE = 512
 LOWEST_HZ, HIGHEST_HZ = 20, 7600
 SILENT_POWER = 1e-12
 _KNEE_HZ = 700
@@ -54,31 +53,39 @@ def de_emphasis(settings: SpectrumSettings) -> np.ndarray:
     return (1 / np.abs(1 - settings.pre_emphasis * np.exp(-1j * angle)) ** 2).astype(np.float32)
 
 
+class _Tables(NamedTuple):
+    window: np.ndarray
+    hop: int
+    pre_emphasis: float
+    filters: np.ndarray
+    """(bands, BINS)"""
+    spans: np.ndarray
+    """(bands, 2) the bins in which each filter is not zero."""
+
+
 @cache
-def _tables(settings: SpectrumSettings) -> tuple[np.ndarray, Dense]:
-    size = settings.window_ms * SAMPLE_RATE // 1000
+def _tables(settings: SpectrumSettings) -> _Tables:
+    size, hop = (ms * SAMPLE_RATE // 1000 for ms in (settings.window_ms, settings.hop_ms))
+    if not 0 < size <= FFT_SIZE:
+        raise ValueError(f"a window of {settings.window_ms} ms does not fit the transform")
     window = np.hamming(size) if settings.window == "hamming" else np.hanning(size) ** 0.85
-    bins = np.arange(FFT_SIZE // 2) * SAMPLE_RATE / FFT_SIZE
-    return window.astype(np.float32), Dense.linear(FFT_SIZE * triangles(bins, settings.bands))
+    filters = np.ascontiguousarray(triangles(np.arange(BINS) * SAMPLE_RATE / FFT_SIZE, settings.bands).T, np.float32)
+    spans = np.stack([(filters > 0).argmax(1), BINS - (filters[:, ::-1] > 0).argmax(1)], axis=1)
+    return _Tables(window.astype(np.float32), hop, settings.pre_emphasis, filters, spans)
 
 
 class SpectrumStream:
     """Gives frames two at a time, because the encoder takes them in pairs."""
 
     def __init__(self, settings: SpectrumSettings) -> None:
-        self._settings = settings
-        self._window, self._filters = _tables(settings)
-        self._hop = settings.hop_ms * SAMPLE_RATE // 1000
+        self._tables = _tables(settings)
         self._pending = np.empty(0, np.float32)
 
     def push(self, samples: np.ndarray) -> Spectra:
-        samples = np.concatenate((self._pending, samples), dtype=np.float32)
-        count = max(0, (len(samples) - len(self._window)) // self._hop + 1) // 2 * 2
-        self._pending = samples[count * self._hop :]
-        frames, level_db, clipped = _cut(samples, count, self._hop, self._window, self._settings.pre_emphasis)
-        # Only a scaled transform stays in float32. The filters undo the scale.
-        mel = _band_powers(np.fft.rfft(frames, norm="ortho").view(np.float32), self._filters)
-        return Spectra(mel[:, : self._settings.bands], level_db, clipped)
+        samples, hop = np.concatenate((self._pending, samples), dtype=np.float32), self._tables.hop
+        count = max(0, (len(samples) - len(self._tables.window)) // hop + 1) // 2 * 2
+        self._pending = samples[count * hop :]
+        return Spectra(*_analyse(samples, count, self._tables, fourier_plan()))
 
 
 def mel_power(samples: np.ndarray, settings: SpectrumSettings) -> np.ndarray:
@@ -87,41 +94,46 @@ def mel_power(samples: np.ndarray, settings: SpectrumSettings) -> np.ndarray:
 
 
 @kernel()
-def _cut(
-    samples: np.ndarray, count: int, hop: int, window: np.ndarray, pre_emphasis: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    size = len(window)
-    frames = np.empty((count, FFT_SIZE), np.float32)
-    level_db = np.empty(count, np.float32)
-    clipped = np.empty(count, np.bool_)
-    emphasis = np.float32(pre_emphasis)
-    for t in range(count):
-        x, frame = samples[t * hop : t * hop + size], frames[t]
-        total = np.float32(0)
-        # Magnitudes order like their bit patterns, and an integer maximum vectorises where a float one does not.
-        bits, top = x.view(np.int32), np.int32(0)
-        for i in range(size):
-            total += x[i]
-            top = max(top, np.int32(bits[i] & 0x7FFFFFFF))
-        mean, near_peak = total / np.float32(size), np.int32(top).view(np.float32) * np.float32(0.995)
-        power, flat = np.float32(0), np.int32(0)
-        for i in range(size):
-            power += (x[i] - mean) * (x[i] - mean)
-            flat = np.int32(flat + (abs(x[i]) > near_peak))
-        offset = mean * (np.float32(1) - emphasis)
-        frame[0] = (x[0] - emphasis * x[0] - offset) * window[0]
-        for i in range(size - 1):
-            frame[i + 1] = (x[i + 1] - emphasis * x[i] - offset) * window[i + 1]
-        frame[size:] = 0
-        level_db[t] = 10 / np.log(10) * log(power / size + SILENT_POWER)
-        clipped[t] = flat > size // 12 and power > 0.1 * size * near_peak * near_peak
-    return frames, level_db, clipped
+def _analyse(samples: np.ndarray, count: int, tables: _Tables, plan: Plan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    window, hop, pre_emphasis, filters, spans = tables
+    mel = np.empty((count, len(filters)), np.float32)
+    level_db, clipped = np.empty(count, np.float32), np.empty(count, np.bool_)
+    tile, power = aligned_empty(FFT_SIZE, LANES), aligned_empty(BINS, LANES)
+    # Rows a power of two apart would all compete for one place in the cache.
+    frames, band_power = np.zeros((LANES, FFT_SIZE + LANES), np.float32), np.empty(LANES, np.float32)
+    for first in range(0, count, LANES):
+        lanes = min(LANES, count - first)
+        for t in range(first, first + lanes):
+            x = samples[t * hop : t * hop + len(window)]
+            level_db[t], clipped[t] = _prepare(x, window, np.float32(pre_emphasis), frames[t - first])
+        power_spectra(plan, frames, tile, power)
+        for band in range(len(filters)):
+            sums = splat(np.float32(0))
+            for k in range(np.uintp(spans[band, 0]), np.uintp(spans[band, 1])):
+                sums = fma(splat(filters[band, k]), load(power, np.intp(k) * LANES), sums)
+            store(band_power, 0, sums)
+            for lane in range(lanes):
+                mel[np.uintp(first + lane), band] = band_power[lane]
+    return mel, level_db, clipped
 
 
-@kernel()
-def _band_powers(parts: np.ndarray, filters: Dense) -> np.ndarray:
-    power = np.empty((len(parts), FFT_SIZE // 2), np.float32)
-    for t in range(len(parts)):
-        for i in range(FFT_SIZE // 2):
-            power[t, i] = parts[t, 2 * i] * parts[t, 2 * i] + parts[t, 2 * i + 1] * parts[t, 2 * i + 1]
-    return product(filters, power)
+@kernel(forceinline=True)
+def _prepare(x: np.ndarray, window: np.ndarray, emphasis: np.float32, frame: np.ndarray) -> tuple[float, bool]:
+    """Write the frame that is to be transformed. Returns its level, and whether it is clipped."""
+    size, total = len(x), np.float32(0)
+    # Magnitudes order like their bit patterns, and an integer maximum vectorises where a float one does not.
+    bits, top = x.view(np.int32), np.int32(0)
+    for i in range(size):
+        total += x[i]
+        top = max(top, np.int32(bits[i] & 0x7FFFFFFF))
+    mean, near_peak = total / np.float32(size), np.int32(top).view(np.float32) * np.float32(0.995)
+    power, flat = np.float32(0), np.int32(0)
+    for i in range(size):
+        power += (x[i] - mean) * (x[i] - mean)
+        flat = np.int32(flat + (abs(x[i]) > near_peak))
+    offset = mean * (np.float32(1) - emphasis)
+    frame[0] = (x[0] - emphasis * x[0] - offset) * window[0]
+    for i in range(size - 1):
+        frame[i + 1] = (x[i + 1] - emphasis * x[i] - offset) * window[i + 1]
+    clipped = bool(flat > size // 12 and power > 0.1 * size * near_peak * near_peak)
+    return 10 / np.log(10) * log(power / size + SILENT_POWER), clipped

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edge_vp.simd import LANES, fma, indices, kernel, load, splat, store
+from edge_vp.simd import LANES, aligned_empty, fma, indices, kernel, load, splat, store
 
 
 def padded(array: np.ndarray, value: float = 0) -> np.ndarray:
@@ -31,7 +31,8 @@ class Dense(NamedTuple):
     def of(cls, weights: np.ndarray, bias: np.ndarray, taps: tuple[int, ...] = (0,), *, pad: float = 0) -> Self:
         """weights: (taps * inputs, outputs); bias: (outputs,)."""
         columns, inputs = padded(weights.astype(np.float32)), len(weights) // len(taps)
-        panels = aligned(columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2))
+        panels = aligned_empty(*columns.shape).reshape(-1, len(columns), LANES)
+        panels[:] = columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2)
         used = np.abs(panels).reshape(len(panels), len(taps), inputs, LANES).sum(axis=(1, 3)) > 0
         spans = np.stack([used.argmax(1), inputs - used[:, ::-1].argmax(1)], axis=1)
         return cls(panels, padded(bias.astype(np.float32), pad), np.array(taps), spans, max(taps))
@@ -44,15 +45,6 @@ class Dense(NamedTuple):
         """x: (rows + context, inputs or more). Returns (rows, padded outputs), or only these `panels`."""
         x = np.ascontiguousarray(x, np.float32)
         return product(self, x) if panels is None else _multiply(self, x, panels)
-
-
-def aligned(array: np.ndarray) -> np.ndarray:
-    """A contiguous copy in which no vector straddles two cache lines."""
-    room = np.empty(array.size + LANES, array.dtype)
-    first = -room.ctypes.data // room.itemsize % LANES
-    out = room[first : first + array.size].reshape(array.shape)
-    out[:] = array
-    return out
 
 
 @kernel()

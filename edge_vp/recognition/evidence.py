@@ -91,9 +91,10 @@ def _add_up(
     clips, speech, share, bass, treble = 0, 0.0, 0.0, 0.0, 0.0
     for t in range(len(mel)):
         clips, speech, share = clips + clipped[t], speech + speech_logit[t], share + share_logit[t]
-        for band in range(mel.shape[1]):
-            bass += mel[t, band] if band < bass_ends else 0
-            treble += mel[t, band] if band >= treble_starts else 0
+        for band in range(bass_ends):
+            bass += mel[t, band]
+        for band in range(np.uintp(treble_starts), np.uintp(mel.shape[1])):
+            treble += mel[t, band]
     return clips, speech, share, bass / bass_ends, treble / (mel.shape[1] - treble_starts)
 
 

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from edge_vp.features.fourier import BINS, FFT_SIZE, fourier_plan, power_spectra
 from edge_vp.models import dense, vptree
 from edge_vp.models import gmm as mixtures
 from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
@@ -14,7 +15,7 @@ from edge_vp.models.dense import Dense
 from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
 from edge_vp.models.quantised import Quantised, dot, rounded
 from edge_vp.models.vptree import VpTree
-from edge_vp.simd import exp, kernel, log
+from edge_vp.simd import LANES, exp, kernel, log
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
 
@@ -29,6 +30,19 @@ def test_dense_is_a_convolution_for_any_shape(seed):
     expected = bias + sum(x[tap : tap + rows] @ part for tap, part in zip(taps, weights, strict=True))
     found = Dense.of(weights.reshape(-1, outputs), bias, taps)(x)[:, :outputs]
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def spectra(frames):
+    power = np.empty((BINS, LANES), np.float32)
+    power_spectra(fourier_plan(), frames, np.empty((FFT_SIZE, LANES), np.float32), power)
+    return power.T
+
+
+@SEEDS
+def test_power_spectra_are_numpys(seed):
+    frames = np.random.default_rng(seed).standard_normal((LANES, FFT_SIZE + seed), np.float32)
+    expected = np.abs(np.fft.rfft(frames[:, :FFT_SIZE].astype(float))[:, :BINS]) ** 2
+    np.testing.assert_allclose(spectra(frames), expected, rtol=1e-4, atol=1e-3)
 
 
 @SEEDS
@@ -128,7 +142,8 @@ def test_the_hot_loops_compile_to_vector_instructions():
     gmm.log_likelihood(points)
     dot(points.astype(np.int8), points[0], np.arange(3), *rounded(points[0])[:2])
     VpTree.build(points, np.arange(3)).search(points, 1)
-    for hot in dense._multiply, dot, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
+    spectra(np.zeros((LANES, FFT_SIZE), np.float32))
+    for hot in dense._multiply, dot, power_spectra, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
         # A cached kernel keeps no assembly, so it is compiled again.
         fresh = kernel(cache=False)(hot.py_func)
         fresh.compile(hot.signatures[0])

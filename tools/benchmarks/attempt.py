@@ -49,7 +49,7 @@ def run(voices: Path, work: Path, network: Path) -> str:
     for name, embed in ("Resemblyzer", resemblyzer()), ("sherpa-onnx with CAM++", sherpa):
         models = enrolled(embed, {person: own[:1] for person, own in recordings(people).items()})
         contenders[name] = lambda clip, embed=embed, models=models: (models @ embed(clip)).argmax()
-    costs = cpu_ms(contenders, clips)
+    costs = cpu_ms(contenders, clips, rounds=7)
     rows = [[name, f"{cost:.2f}", f"{costs['sherpa-onnx with CAM++'] / cost:.1f}"] for name, cost in costs.items()]
     steps = zip(
         ("edge-vp, default", "sherpa-onnx with CAM++"), last_step_ms(ours["default"], sherpa, clips), strict=True
