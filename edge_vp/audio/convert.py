@@ -1,5 +1,7 @@
 """Samples of any rate, type and channel count to 16 kHz mono float32."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike
@@ -11,6 +13,7 @@ MIN_RATE, MAX_RATE = 8000, 384_000
 MAX_CHANNELS = 32
 # Far above full scale, yet low enough that a frame's power fits in float32.
 MAX_AMPLITUDE = 1e10
+_BLOCK_S = 4
 
 
 class Converter:
@@ -25,6 +28,13 @@ class Converter:
         """Convert samples of shape (n,) or (n, channels). `last` also returns what the resampler holds back."""
         mono = _mono(np.asarray(samples))
         return mono if self._resampler is None else self._resampler.resample_chunk(mono, last=last)
+
+
+def converted_blocks(samples: ArrayLike, sample_rate: int) -> Iterator[np.ndarray]:
+    """A whole recording, a few seconds at a time, so that only what is used is converted."""
+    converter, whole, step = Converter(sample_rate), np.atleast_1d(samples), int(_BLOCK_S * sample_rate)
+    for start in range(0, max(1, len(whole)), step):
+        yield converter.push(whole[start : start + step], last=start + step >= len(whole))
 
 
 def _mono(samples: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.audio.convert import Converter
+from edge_vp.audio.convert import converted_blocks
 from edge_vp.audio.files import MAX_FILE_HOURS, read_blocks
 from edge_vp.errors import AudioError
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
-from edge_vp.features.frontend import BLOCK_SAMPLES, Frames, FrameStream, FrontEnd
+from edge_vp.features.frontend import Frames, FrameStream, FrontEnd
 
 Audio = str | PathLike[str] | ArrayLike
 SECTION_FRAMES = 6000
@@ -46,11 +46,7 @@ class Recording:
 
     def _blocks(self) -> Iterator[np.ndarray]:
         if isinstance(self._source, Path):
-            yield from read_blocks(self._source)
-            return
-        converter = Converter(self._sample_rate)
-        if len(self._source) > 3600 * MAX_FILE_HOURS * self._sample_rate:
+            return read_blocks(self._source)
+        if len(self._source) > 3600 * MAX_FILE_HOURS * self._sample_rate > 0:
             raise AudioError(f"the samples are longer than the limit of {MAX_FILE_HOURS} hours; cut them into parts")
-        for start in range(0, len(self._source), BLOCK_SAMPLES):
-            end = start + BLOCK_SAMPLES
-            yield converter.push(self._source[start:end], last=end >= len(self._source))
+        return converted_blocks(self._source, self._sample_rate)

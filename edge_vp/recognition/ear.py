@@ -32,7 +32,8 @@ class Ear:
         mono = self._converter.push(samples, last=last)
         self._held_samples += len(mono)
         if len(mono) < self.samples_before(needed_at):
-            self._held.append(mono.copy())  # the caller may reuse its buffer
+            if len(mono):
+                self._held.append(mono.copy())  # the caller may reuse its buffer
             return iter(())
         self._held.append(mono)
         return self.release()

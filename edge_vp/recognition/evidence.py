@@ -1,7 +1,7 @@
 """The speech of one attempt, and whether it is good enough to judge."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from operator import add
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import band_centres
 from edge_vp.recognition.result import Reason
-from edge_vp.recognition.summaries import Summariser
+from edge_vp.recognition.summaries import Part, Summariser
 from edge_vp.simd import kernel
 
 LEAST_SOUND_S = 0.5
@@ -101,9 +101,14 @@ def _add_up(
 class Evidence:
     def __init__(self, summariser: Summariser) -> None:
         self._hop_s = summariser.background.front_end.hop_s
-        self._part = summariser.start()
+        self._summariser = summariser
         self.quality = Quality(summariser)
         self.start_s = self.end_s = 0.0
+
+    @cached_property
+    def _part(self) -> Part:
+        """Made when first needed, since a stream opens its next attempt while a result is waiting."""
+        return self._summariser.start()
 
     def room_for(self, speech_s: float = MOST_SPEECH_S) -> int:
         """How many more frames make this much speech."""

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_vp.audio import SAMPLE_RATE
+from edge_vp.audio.convert import converted_blocks
 from edge_vp.bundle.format import read
 from edge_vp.bundle.schema import Bundle
 from edge_vp.errors import BundleError, EdgeVpError
-from edge_vp.features.frontend import Frames
+from edge_vp.features.frontend import FrameStream
 from edge_vp.recognition.budget import fit_budget
-from edge_vp.recognition.ear import Ear
 from edge_vp.recognition.evidence import Evidence
 from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.result import Result
@@ -42,15 +42,13 @@ class Recognizer:
 
     def identify(self, samples: ArrayLike, sample_rate: int, *, all_scores: bool = False) -> Result:
         """Judge samples of shape (n,) or (n, channels) as one attempt, on their first 10 s of speech."""
-        ear = Ear(self.judge.bundle.background.front_end, sample_rate)
-        return self._identify(ear.push(samples, last=True), all_scores)
+        return self._identify(converted_blocks(samples, sample_rate), all_scores)
 
     def identify_file(self, path: str | PathLike[str], *, all_scores: bool = False) -> Result:
         """The same for an audio file, which is read no further than needed."""
         from edge_vp.audio.files import read_blocks  # the decoder is large, and the daemon has no use for it
 
-        ear = Ear(self.judge.bundle.background.front_end, SAMPLE_RATE)
-        return self._identify((heard for block in read_blocks(Path(path)) for heard in ear.push(block)), all_scores)
+        return self._identify(read_blocks(Path(path)), all_scores)
 
     def stream(self, sample_rate: int = SAMPLE_RATE) -> Stream:
         return Stream(self.judge, sample_rate)
@@ -69,10 +67,12 @@ class Recognizer:
         self.judge.effort = fit_budget(self.judge, budget_ms)
         return self.judge.effort
 
-    def _identify(self, blocks: Iterable[tuple[Frames, int]], all_scores: bool) -> Result:
+    def _identify(self, blocks: Iterable[np.ndarray], all_scores: bool) -> Result:
+        stream, first_frame = FrameStream(self.judge.bundle.background.front_end), 0
         evidence = Evidence(self.judge.summariser)
-        for frames, first_frame in blocks:
-            evidence.add(frames, np.flatnonzero(frames.speech)[: evidence.room_for()], first_frame)
+        for frames in map(stream.push, blocks):
+            evidence.add(frames, frames.speech.nonzero()[0][: evidence.room_for()], first_frame)
+            first_frame += frames.size
             if not evidence.room_for():
                 break
         return self.judge.decide(evidence, self.judge.bundle.rates.event, everyone=all_scores)

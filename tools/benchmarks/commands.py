@@ -1,8 +1,5 @@
 """Each command from start to exit, and the API, on a small and a large input. Large households are simulated."""
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +9,12 @@ from edge_vp import Recognizer
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
 from edge_vp.training import rooms
-from tools.benchmarks.common import cpu_ms, recordings, table
-
-COMMAND = Path(sys.executable).with_name("edge-vp")
+from tools.benchmarks.common import cpu_ms, recordings, run_command, table
 
 
 def cost(*arguments: object) -> str:
-    """Seconds and peak memory. The command runs under a small parent, whose peak it would otherwise inherit."""
-    report = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-    report += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    started = time.perf_counter()
-    done = subprocess.run([sys.executable, "-S", "-c", report, COMMAND, *map(str, arguments)], capture_output=True)
-    assert not done.returncode, done.stderr
-    return f"{time.perf_counter() - started:.2f} s, {int(done.stdout) / 1024:.0f} MB"
+    used = run_command(*arguments)
+    return f"{used.wall_s:.2f} s, {used.peak_mb:.0f} MB"
 
 
 def simulated_household(voices: Path, folder: Path, people: int) -> Path:
@@ -64,9 +54,8 @@ def by_input(voices: Path, work: Path) -> str:
             *("evaluate", visits, "--strangers", strangers, "-b", bundle)
         ],
     }
-    for minutes in (1, 10, 100):
-        soundfile.write(path := work / f"{minutes}.flac", np.resize(meeting, 60 * minutes * SAMPLE_RATE), SAMPLE_RATE)
-        commands[f"`diarize`, {minutes} min"] = ["diarize", path, "-o", path.with_suffix(".rttm")]
+    soundfile.write(work / "minute.flac", meeting[: 60 * SAMPLE_RATE], SAMPLE_RATE)
+    commands["`diarize`, 1 min"] = ["diarize", work / "minute.flac", "-o", work / "minute.rttm"]
     cost(*commands["`diarize`, 1 min"])  # may compile
     rows = [[name, cost(*arguments)] for name, arguments in commands.items()]
     return table("Commands, by size of input", ["command, 26 people", "cost"], rows)

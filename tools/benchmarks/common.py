@@ -1,10 +1,12 @@
 """The door trial's audio, timing and Markdown tables."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +48,25 @@ def cpu_ms(contenders: dict[str, Callable[[Any], Any]], inputs: Sequence[Any], r
                 work(item)
             costs[name].append(1000 * (time.process_time() - started) / len(inputs))
     return {name: float(np.median(values)) for name, values in costs.items()}
+
+
+class Usage(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def run_command(*arguments: object) -> Usage:
+    """Run `edge-vp` through a small go-between, because a child's peak starts at the size of its parent."""
+    report = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+    )
+    command, started = [Path(sys.executable).with_name("edge-vp"), *map(str, arguments)], time.perf_counter()
+    done = subprocess.run([sys.executable, "-S", "-c", report, *command], capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+    cpu_s, peak_kb = map(float, done.stdout.split())
+    return Usage(time.perf_counter() - started, cpu_s, peak_kb / 1024)
 
 
 def table(title: str, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:

@@ -19,10 +19,12 @@ from tests.support.node import cpu_s
 from tests.support.site import Site, running_site
 from tests.support.speech import pause
 from tools.benchmarks.common import table
+from tools.benchmarks.peers import Sherpa
 
 PEOPLE = 100
 STARTS = 5
 SPEECH_S = 240
+_PEER_SLEEP_S = 0.3
 DEFAULTS = {"latency_budget_ms": None, "event_expiry_s": 5, "status_interval_s": 10}
 
 
@@ -78,9 +80,25 @@ def latency_row(site: Site, label: str, clips: list[Path], seconds: float) -> li
     cpu = cpu_percent(site, queued_s)
     latencies = [message.json["latency_ms"] for message in site.observer.on("/event", since)]
     status = site.status()
-    figures = [f"{value:.2f}" for value in np.percentile(latencies, [50, 99, 100])]
+    figures = percentiles(latencies)
     budget = f"{status['overruns']} over {status['latency_budget_ms']:g} ms"
     return [f"{status['people']} people{label}", len(latencies), *figures, budget, status["dropped_audio_ms"], cpu]
+
+
+def peer_row(network: Path, clips: list[Path], count: int) -> list[object]:
+    """Its compute alone, with features done beforehand. Like the daemon, it wakes from sleep to decide."""
+    sherpa, latencies = Sherpa(network), []
+    for clip in clips[: count + 1]:
+        heard = sherpa.hear(read_audio(clip))
+        time.sleep(_PEER_SLEEP_S)
+        started = time.perf_counter()
+        sherpa.extractor.compute(heard)
+        latencies.append(1000 * (time.perf_counter() - started))
+    return ["sherpa-onnx with CAM++, compute alone", count, *percentiles(latencies[1:]), "", "", ""]
+
+
+def percentiles(latencies: list[float]) -> list[str]:
+    return [f"{value:.2f}" for value in np.percentile(latencies, [50, 99, 100])]
 
 
 def site_of_a_hundred(voices: Path, work: Path) -> AbstractContextManager[Site]:
@@ -99,6 +117,7 @@ def run(voices: Path, work: Path, network: Path) -> str:
         build(voices / "clean/enroll", work / "home.evp")
         restart(site)
         rows.append(latency_row(site, "", clips, 2 * SPEECH_S))
+        peer = peer_row(network, clips, rows[-1][1])
         with busy(cores[1:]):
             restart(site)
             rows.append(latency_row(site, ", other cores busy", clips, SPEECH_S))
@@ -111,6 +130,6 @@ def run(voices: Path, work: Path, network: Path) -> str:
         restart(site)
         rows.append(latency_row(site, ", with CAM++", clips, SPEECH_S / 2))
     header = ["48 kHz stereo", "events", "p50 ms", "p99 ms", "max ms", "overruns", "ms dropped", "share of a core"]
-    return table("Deciding block delivered to event handed to MQTT", header, rows) + (
+    return table("Deciding block delivered to event handed to MQTT", header, [*rows, peer]) + (
         f"Start to `online` with 100 people and a warm cache: {start_s:.2f} s, the median of {STARTS}.\n"
     )

@@ -1,13 +1,5 @@
-"""Diarization error, CPU time and memory beside Senko: `python -m tools.benchmarks.diarization VOICES MODEL.onnx`
+"""Diarization error, CPU time and memory beside Senko."""
 
-VOICES has `meetings/staged/` and `meetings/ami/` (audio with RTTM of the same name) and `clean/enroll/`. Needs Senko,
-soundfile and the extras `neural` and `score`. Takes about half an hour.
-"""
-
-import argparse
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,7 +9,6 @@ from unittest.mock import patch
 
 import numpy as np
 import soundfile
-from threadpoolctl import threadpool_limits
 
 from edge_vp import Meeting, Recognizer, diarize
 from edge_vp.audio import SAMPLE_RATE
@@ -27,15 +18,10 @@ from edge_vp.diarization.meeting import Turn
 from edge_vp.diarization.rttm import read_rttm
 from edge_vp.diarization.scoring import Score, score
 from edge_vp.training.builder import build
-from tools.benchmarks.common import table
+from tools.benchmarks.common import run_command, table
 from tools.render_meeting_videos import render_meeting
 
 LONG_MEETINGS_MIN = (10, 60, 180)
-PEAK_MEMORY = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
-)
-"""Run by a small go-between, because a child's peak starts at the size of the process that forked it."""
 
 
 class Case(NamedTuple):
@@ -186,10 +172,8 @@ def growth(cases: list[Case], work: Path, network: Path) -> str:
         with soundfile.SoundFile(audio, "w", SAMPLE_RATE, 1) as file:
             for index in range(round(60 * minutes / cases[0].seconds)):
                 file.write(read_audio(cases[index % len(cases)].audio))
-        command = [Path(sys.executable).with_name("edge-vp"), "diarize", audio, "-o", rttm, *options]
-        used = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *command], check=True, capture_output=True, text=True)
-        cpu_s, peak_kb = map(float, used.stdout.split())
-        rows.append([f"{minutes} min", label, f"{cpu_s:.0f} s", f"{peak_kb * 1024 / 1e6:.0f} MB"])
+        used = run_command("diarize", audio, "-o", rttm, *options)
+        rows.append([f"{minutes} min", label, f"{used.cpu_s:.0f} s", f"{used.peak_mb:.0f} MB"])
     return table("Long meetings", ["audio", "system", "CPU", "peak memory"], rows)
 
 
@@ -208,16 +192,3 @@ def run(voices: Path, work: Path, network: Path) -> str:
             growth(staged, work, network),
         ]
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("voices", type=Path)
-    parser.add_argument("network", type=Path)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as work, threadpool_limits(1):
-        print(run(options.voices, Path(work), options.network))
-
-
-if __name__ == "__main__":
-    main()
