@@ -61,8 +61,9 @@ class Listener:
         since_s = self.stream.open_since_s
         if since_s is None:
             since_s = self._position / SAMPLE_RATE
-        first = max(since_s - _LEAD_IN_S, self._decided_until_s) * SAMPLE_RATE
-        replay = [block for position, block in self._history if position >= first] + list(self._waiting)
+        first = round(max(since_s - _LEAD_IN_S, self._decided_until_s) * SAMPLE_RATE)
+        heard = (block._replace(samples=block.samples[max(0, first - position) :]) for position, block in self._history)
+        replay = [block for block in heard if block.seconds] + list(self._waiting)
         self.recognizer = recognizer
         self.restart()
         self._waiting.extend(replay)

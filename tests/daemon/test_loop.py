@@ -17,6 +17,7 @@ from rich.console import Console
 from edge_vp import Recognizer
 from edge_vp.audio.microphone import Block
 from edge_vp.daemon import bundle_watch, loop
+from edge_vp.daemon.listener import Listener
 from edge_vp.daemon.loop import Daemon
 from edge_vp.daemon.requests import Request
 from edge_vp.daemon.settings import Config
@@ -194,3 +195,15 @@ def test_the_watch_view_shows_candidates_against_the_threshold(rig):
     assert "dBFS" in top
     assert candidates.index("lj") < candidates.index("(threshold)") < candidates.index("john")
     assert "lj" in recent
+
+
+def test_a_handover_keeps_speech_that_began_inside_a_long_block(household):
+    recognizer, samples = Recognizer.load(household), np.concatenate([pause(1.8), visit("rms")])
+    samples += np.random.default_rng(0).normal(0, ROOM_NOISE, len(samples))
+    listener = Listener(recognizer)
+    listener.add(Block(samples[:48000], 0, 0))
+    assert not list(listener.decide())
+    listener.switch(recognizer)
+    listener.add(Block(samples[48000:], 0, 0))
+    ((result, _),) = listener.decide()
+    assert result.speech_ms == pytest.approx(recognizer.stream().push(samples)[0].speech_ms, abs=60)
