@@ -97,7 +97,7 @@ class FrameStream:
         return self.push_spectra(self._spectrum.push(samples))
 
     def push_spectra(self, spectra: Spectra) -> Frames:
-        mel = np.ascontiguousarray(spectra.mel)
+        mel = spectra.mel
         if count := len(mel):
             self._latest_db = spectra.level_db[-10:]
         if self._encoder:
@@ -106,7 +106,7 @@ class FrameStream:
             hidden = np.empty((count, 0), np.float32)
             speech_logit = share_logit = np.zeros(count, np.float32)
         cepstra = self._cepstra.push(mel)
-        mel, level_db, clipped = map(delay, self._past, (mel, spectra.level_db, spectra.clipped))
+        mel, level_db, clipped = map(delay, self._past, spectra)
         speech = self._detector.push(level_db, speech_logit)
         # The first frames' deltas reach back to before the stream began.
         speech[: self._incomplete] = False

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.features.fourier import BINS, FFT_SIZE, Plan, fourier_plan, power_spectra
+from edge_vp.models.dense import spans_of
 from edge_vp.simd import LANES, aligned_empty, fma, kernel, load, log, splat, store
 
 LOWEST_HZ, HIGHEST_HZ = 20, 7600
@@ -70,8 +71,7 @@ def _tables(settings: SpectrumSettings) -> _Tables:
         raise ValueError(f"a window of {settings.window_ms} ms does not fit the transform")
     window = np.hamming(size) if settings.window == "hamming" else np.hanning(size) ** 0.85
     filters = np.ascontiguousarray(triangles(np.arange(BINS) * SAMPLE_RATE / FFT_SIZE, settings.bands).T, np.float32)
-    spans = np.stack([(filters > 0).argmax(1), BINS - (filters[:, ::-1] > 0).argmax(1)], axis=1)
-    return _Tables(window.astype(np.float32), hop, settings.pre_emphasis, filters, spans)
+    return _Tables(window.astype(np.float32), hop, settings.pre_emphasis, filters, spans_of(filters > 0))
 
 
 class SpectrumStream:

@@ -16,6 +16,11 @@ def padded(array: np.ndarray, value: float = 0) -> np.ndarray:
     return np.ascontiguousarray(np.pad(array, widths, constant_values=value))
 
 
+def spans_of(used: np.ndarray) -> np.ndarray:
+    """(rows, 2) where each row's true entries start and end."""
+    return np.stack([used.argmax(1), used.shape[1] - used[:, ::-1].argmax(1)], axis=1)
+
+
 class Dense(NamedTuple):
     """y[t] = bias + sum over k of x[t + taps[k]] @ weights[k], with y padded to whole vectors."""
 
@@ -34,8 +39,7 @@ class Dense(NamedTuple):
         panels = aligned_empty(*columns.shape).reshape(-1, len(columns), LANES)
         panels[:] = columns.reshape(len(columns), -1, LANES).transpose(1, 0, 2)
         used = np.abs(panels).reshape(len(panels), len(taps), inputs, LANES).sum(axis=(1, 3)) > 0
-        spans = np.stack([used.argmax(1), inputs - used[:, ::-1].argmax(1)], axis=1)
-        return cls(panels, padded(bias.astype(np.float32), pad), np.array(taps), spans, max(taps))
+        return cls(panels, padded(bias.astype(np.float32), pad), np.array(taps), spans_of(used), max(taps))
 
     @classmethod
     def linear(cls, weights: np.ndarray) -> Self:

@@ -25,7 +25,6 @@ class Stream:
         self._ear = Ear(judge.bundle.background.front_end, sample_rate)
         self._announced: Result | None = None
         self._attempt = self._new_attempt()
-        self._due_at = self._attempt.due_at(0)
         self._speaking = False
 
     @property
@@ -69,6 +68,10 @@ class Stream:
         self._catch_up()
         return self._attempt.standing(early=True)
 
+    @property
+    def _due_at(self) -> int:
+        return self._attempt.due_at(self._ear.frames)
+
     def _catch_up(self) -> None:
         """Audio is held only while it can give no result, so none is lost here."""
         self._hear(self._ear.release())
@@ -83,7 +86,6 @@ class Stream:
                 row, look = self._attempt.hear(frames, first_frame, row)
                 if look:
                     results += self._follow(look, first_frame + row - 1)
-            self._due_at = self._attempt.due_at(self._ear.frames)
         return results
 
     def _new_attempt(self, after_frame: int | None = None) -> Attempt:
