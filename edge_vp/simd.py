@@ -5,14 +5,15 @@ operations are plain LLVM vector instructions, so the same kernel becomes AVX on
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
+
+from edge_vp.kernel import kernel
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -21,7 +22,6 @@ _ROOT_HALF_BITS = 0x3F3504F3
 
 # Typed loosely, because what Numba returns has another signature than the function that it is given.
 intrinsic: Callable[..., Any] = extending.intrinsic
-kernel: Callable[..., Any] = partial(njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class _Vector(types.Type):

@@ -21,7 +21,3 @@ fi
 
 [ -x .venv/bin/pip ] || python3 -m venv .venv
 .venv/bin/pip install -q -e ".${extras:+[$extras]}"
-
-# Kernels are compiled into the kernels that call them, but Numba notices changes only to a caller's own file.
-newest=$(grep -rl --include='*.py' '@kernel' edge_vp | xargs ls -t | head -n 1)
-find edge_vp -name '*.nb[ic]' ! -newer "$newest" -delete

@@ -18,7 +18,6 @@ def command(speed: float) -> None:
 
     from rich.console import Console
 
-    from edge_vp.daemon.kernel_cache import repairing_cache
     from edge_vp.daemon.loop import Daemon
     from edge_vp.daemon.settings import Config
     from edge_vp.demo import CLIPS
@@ -30,7 +29,7 @@ def command(speed: float) -> None:
         config = Config(node="demo", bundle=Path(folder, "demo.evp"), state_dir=Path(folder))
         scene = Scene(speed)
         with console.status("Enrolling (the first run also compiles, which takes a while)"):
-            repairing_cache(lambda: build(CLIPS / "voices", config.bundle))
+            build(CLIPS / "voices", config.bundle)
             daemon = Daemon(config, lambda: scene)
         console.print(f"Enrolled [bold]{', '.join(daemon.listener.recognizer.names)}[/]. All voices are synthetic.")
         console.print(f"Streaming a scene through the daemon at {speed:g} times real time.\n")

@@ -35,7 +35,6 @@ def command(
 
     Records NAME through the microphone, or takes AUDIO files and folders. A running daemon picks up the change.
     """
-    from edge_vp.daemon.kernel_cache import repairing_cache
     from edge_vp.enrolling.changes import add_person
     from edge_vp.enrolling.doubts import Doubt
     from edge_vp.enrolling.place import Place
@@ -51,9 +50,7 @@ def command(
         offered = from_microphone(home, name, microphone, seconds, replace=replace, force=force)
 
     def add(force: bool) -> "Enrolled":
-        return repairing_cache(
-            lambda: add_person(home, name, offered, replace=replace, force=force, progress=progress_bar)
-        )
+        return add_person(home, name, offered, replace=replace, force=force, progress=progress_bar)
 
     try:
         enrolled = add(force)

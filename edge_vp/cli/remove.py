@@ -27,13 +27,12 @@ def command(name: str, delete_recordings: bool, as_json: bool, **options: Any) -
 
     A running daemon has stopped recognising NAME when this ends.
     """
-    from edge_vp.daemon.kernel_cache import repairing_cache
     from edge_vp.enrolling.changes import remove_person
     from edge_vp.enrolling.place import Place
     from edge_vp.training.voices import checked_name
 
     name, home = checked_name(name), Place(**options).home
-    removed = repairing_cache(lambda: remove_person(home, name, delete=delete_recordings, progress=progress_bar))
+    removed = remove_person(home, name, delete=delete_recordings, progress=progress_bar)
     if as_json:
         click.echo(json.dumps({"bundle": home.bundle, **removed._asdict()}, default=str))
         return

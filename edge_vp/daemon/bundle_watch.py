@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from edge_vp import Recognizer
 from edge_vp.bundle.schema import Bundle
-from edge_vp.daemon.kernel_cache import repairing_cache
 from edge_vp.errors import BundleError, ConfigError
 
 DEFAULT_BUDGET_MS, DEFAULT_NETWORK_BUDGET_MS = 50.0, 1500.0
@@ -29,15 +28,12 @@ class Engine(NamedTuple):
 
 
 def load_engine(path: Path, budget_ms: float | None) -> Engine:
-    def load() -> Engine:
-        recognizer = Recognizer.load(path)
-        recognizer.judge.bundle = _without_trials(recognizer.judge.bundle)
-        budget = budget_ms or (DEFAULT_NETWORK_BUDGET_MS if recognizer.has_network else DEFAULT_BUDGET_MS)
-        effort = recognizer.fit_budget(budget)
-        summary = {"people": effort.people, "leaves": effort.leaves, "worst_ms": round(effort.worst_ms, 2)}
-        return Engine(recognizer, budget, summary)
-
-    return repairing_cache(load)
+    recognizer = Recognizer.load(path)
+    recognizer.judge.bundle = _without_trials(recognizer.judge.bundle)
+    budget = budget_ms or (DEFAULT_NETWORK_BUDGET_MS if recognizer.has_network else DEFAULT_BUDGET_MS)
+    effort = recognizer.fit_budget(budget)
+    summary = {"people": effort.people, "leaves": effort.leaves, "worst_ms": round(effort.worst_ms, 2)}
+    return Engine(recognizer, budget, summary)
 
 
 def _without_trials(bundle: Bundle) -> Bundle:

@@ -1,22 +1,15 @@
-"""Starting although Numba's cache of compiled kernels is read-only or damaged."""
+"""Starting although Numba's cache of compiled kernels is read-only."""
 
 import atexit
-import logging
 import os
-import pickle
 import shutil
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from edge_vp.errors import ConfigError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-
-T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 
 def ensure_writable_cache() -> None:
@@ -35,17 +28,6 @@ def ensure_writable_cache() -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(cached, target)
     os.environ["NUMBA_CACHE_DIR"] = copy
-
-
-def repairing_cache(load: Callable[[], T]) -> T:
-    """Run something that loads kernels. If a power cut left the cache unreadable, empty it and compile afresh."""
-    try:
-        return load()
-    except (EOFError, pickle.UnpicklingError):
-        log.warning("the cache of compiled kernels is damaged; compiling them again")
-        for cached in _cached_files(_cache_folder()):
-            cached.unlink(missing_ok=True)
-        return load()
 
 
 def _cache_folder() -> Path:

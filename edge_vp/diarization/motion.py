@@ -14,7 +14,7 @@ from edge_vp.audio.files import MAX_FILE_HOURS
 from edge_vp.diarization import FRAME_S
 from edge_vp.diarization.meeting import runs
 from edge_vp.errors import EdgeVpError
-from edge_vp.simd import kernel
+from edge_vp.kernel import kernel
 
 MAX_PIXELS = 8192 * 4320
 SMOOTHING_S = 1.0

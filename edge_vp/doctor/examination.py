@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from edge_vp.daemon.bundle_watch import load_engine
-from edge_vp.daemon.kernel_cache import repairing_cache
 from edge_vp.doctor.clock import check_clock
 from edge_vp.doctor.finding import Finding
 from edge_vp.doctor.setup import check_broker, check_bundle, check_voices
@@ -46,7 +45,7 @@ def _check_recognition(home: Home, budget_ms: float | None) -> Iterator[Finding]
         yield Finding.of_error("bundle", error)
         yield from (Finding(check, "skipped", "needs a bundle") for check in ("voices", "latency", "speed"))
         return
-    yield repairing_cache(lambda: check_bundle(home.bundle, recognizer))
+    yield check_bundle(home.bundle, recognizer)
     yield check_voices(home, recognizer.judge.bundle)
     try:
         yield from check_speed(load_engine(home.bundle, budget_ms))

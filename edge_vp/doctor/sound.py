@@ -6,7 +6,6 @@ from contextlib import closing
 import numpy as np
 
 from edge_vp.audio.microphone import MicrophoneSettings, list_devices
-from edge_vp.daemon.kernel_cache import repairing_cache
 from edge_vp.doctor.finding import Finding, Status
 from edge_vp.enrolling.advice import LOUDER, MUTED, REMEDIES, Levels
 from edge_vp.enrolling.listening import listen
@@ -52,7 +51,7 @@ def check_sound(settings: MicrophoneSettings, seconds: float, prompt: Callable[[
         yield Finding("noise", "skipped", "needs a signal")
         return
     summariser = Summariser(shipped_background("default"))
-    frames = repairing_cache(lambda: summariser.background.front_end.frames(np.concatenate(heard)))
+    frames = summariser.background.front_end.frames(np.concatenate(heard))
     quality = Quality(summariser)
     quality.add(frames.spoken())
     levels, fault = Levels.of(frames), quality.fault()

@@ -8,7 +8,6 @@ import numpy as np
 
 from edge_vp.audio.files import audio_files
 from edge_vp.audio.microphone import MicrophoneSettings
-from edge_vp.daemon.kernel_cache import repairing_cache
 from edge_vp.enrolling.changes import earlier_recordings
 from edge_vp.enrolling.doubts import check_name
 from edge_vp.enrolling.home import Home
@@ -35,7 +34,7 @@ def from_microphone(
     with waiting("Getting ready"), home.changing():
         bundle = home.load_or_start()
         recognizer = Recognizer(bundle)
-        repairing_cache(lambda: recognizer.fit_budget(math.inf))
+        recognizer.fit_budget(math.inf)
         home.check_voices_writable()
         if not force:
             check_name(name, recognizer.names)

@@ -9,8 +9,9 @@ import numpy as np
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.history import extend
 from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, triangles
+from edge_vp.kernel import kernel
 from edge_vp.models.dense import Dense, padded, product
-from edge_vp.simd import LANES, copy, exp, fma, kernel, load, log, splat, store
+from edge_vp.simd import LANES, copy, exp, fma, load, log, splat, store
 
 _SPAN = 2 * LOOKAHEAD_FRAMES + 1
 

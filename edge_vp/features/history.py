@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edge_vp.simd import copy, kernel
+from edge_vp.kernel import kernel
+from edge_vp.simd import copy
 
 
 @kernel()

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from edge_vp.features.history import extend
-from edge_vp.simd import kernel
+from edge_vp.kernel import kernel
 
 FLOOR_FRAMES = 300
 """The noise floor is the lowest level among this many frames: longer than anyone talks without a dip."""

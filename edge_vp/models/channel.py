@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
+from edge_vp.kernel import kernel
 from edge_vp.models.quantised import Quantised, dot, rounded
-from edge_vp.simd import indices, kernel, squared_length
+from edge_vp.simd import indices, squared_length
 
 
 class Probe(NamedTuple):

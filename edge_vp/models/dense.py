@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edge_vp.simd import LANES, aligned_empty, fma, indices, kernel, load, splat, store
+from edge_vp.kernel import kernel
+from edge_vp.simd import LANES, aligned_empty, fma, indices, load, splat, store
 
 
 def padded(array: np.ndarray, value: float = 0) -> np.ndarray:

@@ -10,9 +10,9 @@ import numpy as np
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import band_centres
+from edge_vp.kernel import kernel
 from edge_vp.recognition.result import Reason
 from edge_vp.recognition.summaries import Part, Summariser
-from edge_vp.simd import kernel
 
 LEAST_SOUND_S = 0.5
 """Less than this is a cough or a bark, not an attempt."""

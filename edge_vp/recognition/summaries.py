@@ -8,10 +8,10 @@ import numpy as np
 from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod
 from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import Frames, FrontEnd
+from edge_vp.kernel import kernel
 from edge_vp.models.channel import unit
 from edge_vp.models.gmm import supervector
 from edge_vp.models.network import Network
-from edge_vp.simd import kernel
 
 NETWORK_FRAMES = 300
 """The network hears speech in pieces of this length, which bounds the work of any one step."""

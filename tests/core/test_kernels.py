@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edge_vp.features.fourier import BINS, FFT_SIZE, fourier_plan, power_spectra
+from edge_vp.kernel import kernel
 from edge_vp.models import dense, vptree
 from edge_vp.models import gmm as mixtures
 from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
@@ -15,7 +16,7 @@ from edge_vp.models.dense import Dense
 from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
 from edge_vp.models.quantised import Quantised, dot, rounded
 from edge_vp.models.vptree import VpTree
-from edge_vp.simd import LANES, exp, kernel, log
+from edge_vp.simd import LANES, exp, log
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
 
@@ -145,7 +146,7 @@ def test_the_hot_loops_compile_to_vector_instructions():
     spectra(np.zeros((LANES, FFT_SIZE), np.float32))
     for hot in dense._multiply, dot, power_spectra, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
         # A cached kernel keeps no assembly, so it is compiled again.
-        fresh = kernel(cache=False)(hot.py_func)
+        fresh = kernel(cached=False)(hot.py_func)
         fresh.compile(hot.signatures[0])
         assert vector_arithmetic.search(fresh.inspect_asm(hot.signatures[0])), hot.__name__
 

@@ -65,7 +65,7 @@ def test_systemd_hears_of_readiness_a_late_microphone_and_stopping(tmp_path, hou
 
 
 KERNEL = """
-from edge_vp.daemon.kernel_cache import ensure_writable_cache, repairing_cache
+from edge_vp.daemon.kernel_cache import ensure_writable_cache
 ensure_writable_cache()
 import numba
 
@@ -73,7 +73,7 @@ import numba
 def double(x):
     return 2 * x
 
-print(repairing_cache(lambda: double(21)), "cached" if double.stats.cache_hits else "compiled")
+print(double(21), "cached" if double.stats.cache_hits else "compiled")
 """
 
 
@@ -83,15 +83,6 @@ def run_kernel(folder: Path, *wrapper: str) -> str:
         script.write_text(KERNEL)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     return subprocess.check_output([*wrapper, sys.executable, script], env=environment, text=True).strip()
-
-
-def test_a_cache_damaged_by_a_power_cut_is_rebuilt(tmp_path):
-    run_kernel(tmp_path)
-    for pattern, damage in [("*.nbi", lambda _: b""), ("*.nbc", lambda whole: whole[:100])]:
-        (cached,) = tmp_path.rglob(pattern)
-        cached.write_bytes(damage(cached.read_bytes()))
-        assert run_kernel(tmp_path) == "42 compiled"
-    assert run_kernel(tmp_path) == "42 cached"
 
 
 def test_a_read_only_cache_is_still_used(tmp_path):

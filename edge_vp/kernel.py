@@ -1,0 +1,55 @@
+"""The decorator for hot loops: Numba's cached compilation, made safe against Ctrl-C, upgrades and power cuts."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+
+_OPTIONS = {"nopython": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
+
+
+def kernel(*, cached: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+    def decorate(function: Callable[..., Any]) -> Any:
+        compiled: Any = _Kernel(function, targetoptions=_OPTIONS | options)
+        if cached:
+            compiled._cache = _Cache(function)
+        return compiled
+
+    return decorate
+
+
+class _Kernel(CPUDispatcher):
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        try:
+            return CPUDispatcher.__call__(self, *arguments, **named)
+        except SystemError as error:
+            # Signal handlers run while Numba wraps the arrays to return, and it buries what they raise.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # A kernel holds the code of those that it calls, but Numba would notice changes only to its own file.
+        self._cache_file._source_stamp = _digest_of_kernels()
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (EOFError, UnpicklingError, AttributeError, ImportError):  # cut short, or naming a class that is gone
+            self.flush()
+            return None
+
+
+@cache
+def _digest_of_kernels() -> bytes:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return sha256(b"".join(source for source in sources if b"@kernel(" in source)).digest()
