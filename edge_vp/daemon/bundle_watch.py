@@ -4,41 +4,14 @@ import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from edge_vp import Recognizer
-from edge_vp.bundle.schema import Bundle
+from edge_vp.daemon.engine import Engine, load_compiling_apart, load_engine
 from edge_vp.errors import BundleError, ConfigError
 
-DEFAULT_BUDGET_MS, DEFAULT_NETWORK_BUDGET_MS = 50.0, 1500.0
 _SLOW_LOAD_S = 5.0
 _REFIT_S = 3.0
 
 log = logging.getLogger(__name__)
-
-
-class Engine(NamedTuple):
-    """A recogniser that is compiled and fitted to its budget."""
-
-    recognizer: Recognizer
-    budget_ms: float
-    effort: dict[str, float]
-
-
-def load_engine(path: Path, budget_ms: float | None) -> Engine:
-    recognizer = Recognizer.load(path)
-    recognizer.judge.bundle = _without_trials(recognizer.judge.bundle)
-    budget = budget_ms or (DEFAULT_NETWORK_BUDGET_MS if recognizer.has_network else DEFAULT_BUDGET_MS)
-    effort = recognizer.fit_budget(budget)
-    summary = {"people": effort.people, "leaves": effort.leaves, "worst_ms": round(effort.worst_ms, 2)}
-    return Engine(recognizer, budget, summary)
-
-
-def _without_trials(bundle: Bundle) -> Bundle:
-    """They are most of a household's bundle, and serve only to calibrate it."""
-    return replace(bundle, people=tuple(replace(person, trials=()) for person in bundle.people), strangers=())
 
 
 class BundleWatch:
@@ -48,7 +21,7 @@ class BundleWatch:
         self._path = path
         self._budget_ms = budget_ms
         self._version = self._version_on_disk()
-        self.engine = load_engine(path, budget_ms)
+        self.engine = load_compiling_apart(path, budget_ms)
         self.error: str | None = None
         self.reloads = 0
         self._requested = False

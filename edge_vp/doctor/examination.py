@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from edge_vp.daemon.bundle_watch import load_engine
+from edge_vp.daemon.engine import load_engine
 from edge_vp.doctor.clock import check_clock
 from edge_vp.doctor.finding import Finding
 from edge_vp.doctor.setup import check_broker, check_bundle, check_voices

@@ -8,7 +8,7 @@ import numpy as np
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.capture import BLOCK_S
 from edge_vp.audio.files import audio_files, read_audio
-from edge_vp.daemon.bundle_watch import Engine
+from edge_vp.daemon.engine import Engine
 from edge_vp.demo import CLIPS
 from edge_vp.doctor.finding import Finding
 from edge_vp.recognition.recognizer import Recognizer

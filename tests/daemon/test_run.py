@@ -14,7 +14,7 @@ import pytest
 from edge_vp.audio.files import read_audio
 from tests.support.alsa import FifoMicrophone
 from tests.support.broker import Observer
-from tests.support.node import EDGE_VP, Node
+from tests.support.node import EDGE_VP, Node, memory_mb
 from tests.support.site import KEY, running_site
 from tests.support.speech import MEMBERS, sentence, visit
 from tests.support.waiting import wait_until
@@ -135,10 +135,19 @@ def test_what_cannot_work_ends_with_one_clear_line(tmp_path, household, settings
     assert "Traceback" not in node.log
 
 
+def test_a_start_that_compiles_keeps_no_more_memory_than_the_next(tmp_path, household, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+    with running_site(tmp_path, household) as site:
+        first_mb = memory_mb(site.node.process.pid, "Anonymous")
+        site.restart()
+        assert first_mb < memory_mb(site.node.process.pid, "Anonymous") + 20
+    assert site.node.log.count("compiling") == 1
+
+
 def test_the_daemon_imports_neither_training_nor_decoders(household):
     script = (
-        "import sys, pathlib, edge_vp.daemon.loop, edge_vp.daemon.bundle_watch as watch;"
-        "watch.load_engine(pathlib.Path(sys.argv[1]), 5000); print(*sys.modules)"
+        "import sys, pathlib, edge_vp.daemon.loop, edge_vp.daemon.engine as engine;"
+        "engine.load_engine(pathlib.Path(sys.argv[1]), 5000); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, household], text=True).split()
     assert not {"edge_vp.training", "av", "rich", "scipy.signal", "pyaudio"} & set(modules)
