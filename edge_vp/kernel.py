@@ -1,5 +1,7 @@
 """The decorator for hot loops: Numba's cached compilation, made safe against Ctrl-C, upgrades and power cuts."""
 
+import signal
+import threading
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -33,6 +35,27 @@ class _Kernel(CPUDispatcher):
             while isinstance(cause, SystemError) and cause.__cause__:
                 cause = cause.__cause__
             raise cause from None
+
+    def compile(self, signature: Any) -> Any:
+        """A first Ctrl-C waits for the end of this, as LLVM's callbacks would swallow it."""
+        interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if not (interruptible and threading.current_thread() is threading.main_thread()):
+            return super().compile(signature)
+        pressed = False
+
+        def defer(*_: object) -> None:
+            nonlocal pressed
+            if pressed:
+                raise KeyboardInterrupt
+            pressed = True
+
+        signal.signal(signal.SIGINT, defer)
+        try:
+            return super().compile(signature)
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            if pressed:
+                raise KeyboardInterrupt
 
 
 class _Cache(FunctionCache):

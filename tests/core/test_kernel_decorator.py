@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba.core import event
 
 import edge_vp.kernel
 from edge_vp.kernel import kernel
@@ -87,3 +88,22 @@ def test_ctrl_c_inside_a_kernel_is_a_keyboard_interrupt():
                 keep_working()
     finally:
         signal.signal(signal.SIGVTALRM, before)
+
+
+def test_ctrl_c_waits_for_the_compiler():
+    class Press(event.Listener):
+        def on_start(self, _):
+            signal.raise_signal(signal.SIGINT)
+
+        def on_end(self, _):
+            pass
+
+    double = kernel(cached=False)(lambda x: 2 * x)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with event.install_listener("numba:compile", Press()), pytest.raises(KeyboardInterrupt):
+            double(21)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(double.signatures) == 1

@@ -106,6 +106,7 @@ def test_on_a_terminal_there_are_meters_and_ctrl_c_loses_nothing(home, tmp_path,
             screen += os.read(ours, 1 << 16) if select.select([ours], [], [], 0.1)[0] else b""
     os.close(ours)
     os.close(theirs)
-    assert all(text in screen.decode() for text in ("Enrolling [b]new", SENTENCES[0], "dBFS", "Aborted"))
+    for text in "Enrolling [b]new", SENTENCES[0], "dBFS", "Aborted":
+        assert text in screen.decode(), screen[-3000:].decode(errors="replace")
     assert bool(re.search(rb"\x1b\[(\d+;)*3\dm", screen)) != bool(no_color)
     assert (snapshot(home.voices), home.bundle.read_bytes()) == before
