@@ -22,8 +22,8 @@ _TOP_TENTH = 1.755
 _JUDGED_AT_SPREADS = 2.5
 _NETWORK_MARGIN = 0.12
 """A network tells most strangers apart so well that the few who do sound alike stand further out."""
-_RATIO_GATE = 2.7
-"""Likelihood ratios have a short upper tail: at any household size, about 1% of strangers at most pass this."""
+_RATIO_GATE, _RATIO_GATE_GROWTH = 2.7, 0.2
+"""Likelihood ratios have a short upper tail: under 1% of strangers pass the gate, plus its growth times ln(people)."""
 
 
 def calibrate(
@@ -78,7 +78,8 @@ def calibrate(
     if summariser.network:
         spreads = spreads * (1 + _NETWORK_MARGIN)
     if isinstance(scorer, MixtureScorer):
-        spreads = spreads * _RATIO_GATE / threshold_for(0.01, len(people))
+        gate = _RATIO_GATE + _RATIO_GATE_GROWTH * np.log(len(people))
+        spreads = spreads * gate / threshold_for(0.01, len(people))
     return Calibration(SPEECH_S, means.astype(np.float32), spreads.astype(np.float32), noise)
 
 

@@ -39,6 +39,13 @@ def test_streams_admit_at_most_one_stranger_in_a_hundred(size, room):
     assert named > 0 or size == 1  # one member makes only a handful of attempts
 
 
+def test_the_paper_profile_holds_its_rate_in_a_new_room():
+    recognizer = households(VOICES, "paper", None).everyone("clean")
+    strangers, admitted, _, _, named = knock(recognizer, *attempts(VOICES, "hallway"))
+    assert admitted <= 0.01 * strangers
+    assert named > 0
+
+
 def test_no_recorded_noise_is_named_and_few_give_events():
     recognizer = households(VOICES, "default", None).everyone("hallway")
     noises = [read_audio(file) for file in audio_files(VOICES / "noise")]
