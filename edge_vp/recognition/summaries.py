@@ -52,8 +52,9 @@ class Voice:
         paired = slice(self._frames % 2, None, 2)
         self._frames += frames.size
         inputs = ubm_inputs(self._front_end, self._method.hidden_axes, frames, paired)
-        for ubm, rows, statistics in zip(self._method.ubms, inputs, self._statistics, strict=True):
-            ubm.accumulate(rows, statistics, weight=2.0 if rows is inputs[-1] else 1.0)
+        weights = [1.0] * len(self._front_end.cepstra) + [2.0]
+        for ubm, rows, statistics, weight in zip(self._method.ubms, inputs, self._statistics, weights, strict=True):
+            ubm.accumulate(rows, statistics, weight=weight)
         _add_rectified(self._branch.dense(frames.hidden[paired]), self._moments)
 
     def summary(self) -> np.ndarray:
