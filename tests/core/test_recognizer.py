@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from edge_vp import EdgeVpError, Recognizer
 from edge_vp.errors import AudioError, ConfigError
+from edge_vp.recognition import budget
 from edge_vp.recognition.shortlist import Effort
 from tests.support.speech import MEMBERS, STRANGERS, pause, sentence, visit
 from tools.background import sounds
@@ -139,6 +140,22 @@ def test_a_budget_is_met_or_refused_with_the_remedy(home):
     assert recognizer.fit_budget(1e6).people == 3
     with pytest.raises(ConfigError, match="raise latency_budget_ms"):
         recognizer.fit_budget(1e-6)
+
+
+def test_a_shared_core_fits_the_budget_if_steps_are_quick_after_a_rest(home, monkeypatch):
+    class Clock:
+        now = step_s = 0.0
+
+        def sleep(self, seconds):
+            self.step_s = 0.002 if seconds else 0.04
+
+        def perf_counter(self):
+            self.now += self.step_s
+            return self.now
+
+    monkeypatch.setattr(budget, "time", Clock())
+    effort = Recognizer.load(home).fit_budget(50)
+    assert (effort.people, effort.worst_ms) == (3, pytest.approx(2))
 
 
 @pytest.mark.parametrize("block", [37, 512, 1600, 9000])
