@@ -136,7 +136,7 @@ def test_channel_discounts_what_varies_within_a_speaker():
 def test_the_hot_loops_compile_to_vector_instructions():
     arm = platform.machine() == "aarch64"
     vector_arithmetic = re.compile(
-        r"\b(fmla|fmul|smlal|smull)\s+v\d+\.4s" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd)\b"
+        r"\b(fmla|fmul|smlal|smull)\s+v\d+\.4s" if arm else r"\bv?(fmadd\d+ps|mulps|pmaddwd|pdpwssd|pmulld)\b"
     )
     points = np.ones((3, 16), np.float32)
     gmm = fit_gmm(points, 2, iterations=1)
