@@ -53,7 +53,7 @@ def write_video(path: Path, pictures: Iterable[np.ndarray], rate: int) -> Path:
         track = container.add_stream("mpeg4", rate, bit_rate=300_000)
         for index, picture in enumerate(pictures):
             if not index:
-                track.height, track.width = picture.shape
+                track.codec_context.height, track.codec_context.width = picture.shape
             container.mux(track.encode(av.VideoFrame.from_ndarray(picture, "gray")))
         container.mux(track.encode())
     return path

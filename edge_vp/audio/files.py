@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.convert import Converter
@@ -20,7 +21,6 @@ MAX_FILE_BYTES = 16 << 30
 MAX_FILE_HOURS = 12
 _BLOCK_SAMPLES = 1 << 16
 _CANCELLED = 0.03
-# Playlists would make the decoder open other files or addresses, so only plain containers are allowed.
 _CONTAINERS = "wav,w64,flac,mp3,ogg,mov,aac,aiff,caf,matroska,asf,amr,avi,au"
 
 
@@ -58,20 +58,25 @@ def read_audio(path: Path | str, *, max_seconds: float = 3600 * MAX_FILE_HOURS) 
     return np.concatenate([np.empty(0, np.float32), *read_blocks(path, max_seconds=max_seconds)])
 
 
+def open_container(path: Path, formats: str) -> InputContainer:
+    """Only the listed formats are tried, as a playlist would make the decoder open other files or addresses."""
+    path.open("rb").close()  # so that a folder or a missing permission is named as such
+    return av.open(f"file:{path}", "r", container_options={"format_whitelist": formats, "protocol_whitelist": "file"})
+
+
 def _decode(path: Path, max_seconds: float) -> Iterator[np.ndarray]:
     too_long = AudioError(f"longer than the limit of {max_seconds / 60:g} minutes; cut it into parts")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise AudioError(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB; cut it into parts")
-    path.open("rb").close()  # so that a folder or a missing permission is named as such
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-    with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+    with open_container(path, _CONTAINERS) as container:
         if not container.streams.audio or not container.streams.audio[0].codec_context:
             raise AudioError("holds no audio track that can be decoded; save it as WAV or FLAC")
         track = container.streams.audio[0]
         if (container.duration or 0) > max_seconds * av.time_base:
             raise too_long
-        converter, decoded = Converter(track.rate), 0
-        for block in _float_blocks(container.decode(track), track.rate):
+        rate = track.codec_context.rate
+        converter, decoded = Converter(rate), 0
+        for block in _float_blocks(container.decode(track), rate):
             samples = converter.push(_in_phase(block))
             decoded += len(samples)
             if decoded > max_seconds * SAMPLE_RATE:

@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from scipy.ndimage import uniform_filter1d
 
-from edge_vp.audio.files import MAX_FILE_HOURS
+from edge_vp.audio.files import MAX_FILE_HOURS, open_container
 from edge_vp.diarization import FRAME_S
 from edge_vp.diarization.meeting import runs
 from edge_vp.errors import EdgeVpError
@@ -111,18 +111,16 @@ def _measure(camera: Camera, until_s: float) -> np.ndarray:
 
 def _pictures(camera: Camera) -> Iterator[tuple[float, np.ndarray]]:
     path = Path(camera.path)
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
     try:
-        path.open("rb").close()
-        with av.open(f"file:{path}", container_options=options, metadata_errors="ignore") as container:
+        with open_container(path, _CONTAINERS) as container:
             if not container.streams.video or not container.streams.video[0].codec_context:
                 raise VideoError(f"{path}: holds no video track that can be decoded; save it as MP4 or Matroska")
             track = container.streams.video[0]
-            if track.width * track.height > MAX_PIXELS:
+            if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
                 raise VideoError(f"{path}: the picture is larger than the limit of 8K; scale it down")
             scaler, first_s = VideoReformatter(), None
             for frame in container.decode(track):
-                if frame.pts is not None:
+                if frame.time is not None:
                     first_s = frame.time if first_s is None else first_s
                     small = scaler.reformat(frame, _WIDTH, _HEIGHT, "gray", interpolation="AREA")
                     yield frame.time - first_s + camera.offset_s, np.ascontiguousarray(small.to_ndarray())

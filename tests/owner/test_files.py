@@ -1,5 +1,6 @@
 """Files as people bring them, made with ffmpeg."""
 
+import os
 import shutil
 import subprocess
 import tracemalloc
@@ -69,6 +70,14 @@ def test_any_form_gives_the_same_answer(recognizer, name, options):
 def test_telephone_audio_works_or_is_named_as_the_cause(recognizer, options):
     result = recognizer.identify_file(converted("call.wav", options))
     assert result.speaker == "john" or result.reason == "narrowband"
+
+
+@pytest.mark.parametrize("name", ["tagged.wav", "tagged.flac", "tagged.ogg", "tagged.m4a", "tagged.mka"])
+def test_tags_in_a_windows_code_page_are_harmless(name):
+    tag = os.fsdecode("title=Entrée".encode("cp1252"))
+    file = converted(name, f"-metadata {tag} -metadata:s {tag}")
+    assert b"Entr\xe9e" in file.read_bytes()
+    assert len(read_audio(file)) == pytest.approx(len(sentence("john")), abs=1024)
 
 
 def test_a_recording_that_was_never_closed_is_read():
