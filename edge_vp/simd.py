@@ -11,11 +11,13 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
 from edge_vp.kernel import kernel
 
 LANES = 16
+AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES // 2)
 _ROOT_HALF_BITS = 0x3F3504F3

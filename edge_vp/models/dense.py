@@ -3,12 +3,15 @@
 Unlike BLAS it starts no threads, and a row's result does not depend on how many rows come with it.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from edge_vp.kernel import kernel
-from edge_vp.simd import LANES, aligned_empty, fma, indices, load, splat, store
+from edge_vp.simd import AVX512, LANES, aligned_empty, fma, indices, load, splat, store
+
+_PANELS_AT_ONCE = 2 if AVX512 else 1
+"""Six rows of one panel fill the registers of AVX2 and NEON. AVX-512 would wait on so few sums."""
 
 
 def padded(array: np.ndarray, value: float = 0) -> np.ndarray:
@@ -63,31 +66,53 @@ def _multiply(dense: Dense, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     panels, bias, taps, spans, context = dense
     rows, width = max(len(x) - context, 0), len(chosen) * LANES
     out = np.empty((rows, width), np.float32)
-    inputs = panels.shape[1] // len(taps)
+    depth, inputs, last = panels.shape[1], panels.shape[1] // len(taps), rows - 1
     if x.shape[1] < inputs:
         raise ValueError("a layer was given too few columns")
-    for place, panel in enumerate(chosen):
-        column = place * LANES
-        for r0 in range(0, rows, 6):
-            # Past the end the last row is repeated, so one loop serves any number of rows.
-            r1, r2, r3 = min(r0 + 1, rows - 1), min(r0 + 2, rows - 1), min(r0 + 3, rows - 1)
-            r4, r5 = min(r0 + 4, rows - 1), min(r0 + 5, rows - 1)
-            s0 = s1 = s2 = s3 = s4 = s5 = load(bias, panel * LANES)
+    for place in range(0, len(chosen), _PANELS_AT_ONCE):
+        # Past the end the last panel and the last row are repeated, so one loop serves any size.
+        other_place = min(place + _PANELS_AT_ONCE, len(chosen)) - 1
+        panel, other = chosen[place], chosen[other_place]
+        start, end = min(spans[panel, 0], spans[other, 0]), max(spans[panel, 1], spans[other, 1])
+        for r in range(0, rows, 6):
+            at = r, min(r + 1, last), min(r + 2, last), min(r + 3, last), min(r + 4, last), min(r + 5, last)
+            sums, other_sums = _six(load(bias, panel * LANES)), _six(load(bias, other * LANES))
             for k in range(len(taps)):
-                tap = taps[k]
-                first = (panel * len(taps) + k) * inputs
-                for i in range(np.uintp(spans[panel, 0]), np.uintp(spans[panel, 1])):
-                    w = load(panels, (first + np.intp(i)) * LANES)
-                    s0 = fma(splat(x[np.uintp(r0 + tap), i]), w, s0)
-                    s1 = fma(splat(x[np.uintp(r1 + tap), i]), w, s1)
-                    s2 = fma(splat(x[np.uintp(r2 + tap), i]), w, s2)
-                    s3 = fma(splat(x[np.uintp(r3 + tap), i]), w, s3)
-                    s4 = fma(splat(x[np.uintp(r4 + tap), i]), w, s4)
-                    s5 = fma(splat(x[np.uintp(r5 + tap), i]), w, s5)
-            store(out, r0 * width + column, s0)
-            store(out, r1 * width + column, s1)
-            store(out, r2 * width + column, s2)
-            store(out, r3 * width + column, s3)
-            store(out, r4 * width + column, s4)
-            store(out, r5 * width + column, s5)
+                for i in range(np.uintp(start), np.uintp(end)):
+                    values, weight = _entries(x, at, taps[k], i), k * inputs + np.intp(i)
+                    sums = _add(sums, values, load(panels, (panel * depth + weight) * LANES))
+                    other_sums = _add(other_sums, values, load(panels, (other * depth + weight) * LANES))
+            for j in range(6):
+                store(out, at[j] * width + place * LANES, sums[j])
+                if _PANELS_AT_ONCE > 1:  # otherwise the compiler drops the other sums
+                    store(out, at[j] * width + other_place * LANES, other_sums[j])
     return out
+
+
+@kernel(forceinline=True)
+def _six(lanes: Any) -> tuple[Any, ...]:
+    return lanes, lanes, lanes, lanes, lanes, lanes
+
+
+@kernel(forceinline=True)
+def _entries(x: np.ndarray, rows: tuple[int, ...], tap: int, column: int) -> tuple[Any, ...]:
+    return (
+        x[np.uintp(rows[0] + tap), column],
+        x[np.uintp(rows[1] + tap), column],
+        x[np.uintp(rows[2] + tap), column],
+        x[np.uintp(rows[3] + tap), column],
+        x[np.uintp(rows[4] + tap), column],
+        x[np.uintp(rows[5] + tap), column],
+    )
+
+
+@kernel(forceinline=True)
+def _add(sums: tuple[Any, ...], values: tuple[Any, ...], weights: Any) -> tuple[Any, ...]:
+    return (
+        fma(splat(values[0]), weights, sums[0]),
+        fma(splat(values[1]), weights, sums[1]),
+        fma(splat(values[2]), weights, sums[2]),
+        fma(splat(values[3]), weights, sums[3]),
+        fma(splat(values[4]), weights, sums[4]),
+        fma(splat(values[5]), weights, sums[5]),
+    )

@@ -33,6 +33,18 @@ def test_dense_is_a_convolution_for_any_shape(seed):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_every_processors_tile_gives_the_same_product(monkeypatch, at_once):
+    rng = np.random.default_rng(0)
+    banded = np.triu(np.tril(rng.normal(size=(80, 80)), 9))
+    layer, x = Dense.of(banded, rng.normal(size=80)), rng.standard_normal((7, 80), np.float32)
+    expected = layer(x).reshape(7, -1, LANES)
+    monkeypatch.setattr(dense, "_PANELS_AT_ONCE", at_once)
+    multiply = kernel(cached=False)(dense._multiply.py_func)
+    for chosen in [2], [4, 0, 3], [0, 1, 2, 3]:
+        np.testing.assert_array_equal(multiply(layer, x, np.array(chosen)), expected[:, chosen].reshape(7, -1))
+
+
 def spectra(frames):
     power = np.empty((BINS, LANES), np.float32)
     power_spectra(fourier_plan(), frames, np.empty((FFT_SIZE, LANES), np.float32), power)
