@@ -41,16 +41,23 @@ def power_spectra(plan: Plan, frames: np.ndarray, tile: np.ndarray, power: np.nd
     """From (LANES, FFT_SIZE or more) frames to (BINS, LANES) powers. `tile` is (FFT_SIZE, LANES) of room to work in."""
     for k in range(BINS):
         _write(tile, plan.bit_reversed[k], (column(frames, 2 * k), column(frames, 2 * k + 1)))
-    half = 1
-    while half < BINS:
-        stride = BINS // 2 // half
-        for first in range(0, BINS, 2 * half):
-            for k in range(half):
-                real, imaginary = plan.twiddles[np.uintp(k * stride), 0], plan.twiddles[np.uintp(k * stride), 1]
-                a, b = _read(tile, first + k), _read(tile, first + k + half)
-                _write(tile, first + k, _add_product(a, real, imaginary, b))
-                _write(tile, first + k + half, _add_product(a, -real, -imaginary, b))
-        half *= 2
+    gap = 1
+    while gap < BINS:  # two stages a pass, which halves the loads and stores
+        stride = BINS // 4 // gap
+        for k in range(gap):
+            inner = _twiddle(plan, 2 * k * stride)
+            even, odd = _twiddle(plan, k * stride), _twiddle(plan, (k + gap) * stride)
+            at = k
+            while at < BINS:
+                a, b = _butterfly(_read(tile, at), inner, _read(tile, at + gap))
+                c, d = _butterfly(_read(tile, at + 2 * gap), inner, _read(tile, at + 3 * gap))
+                (a, c), (b, d) = _butterfly(a, even, c), _butterfly(b, odd, d)
+                _write(tile, at, a)
+                _write(tile, at + gap, b)
+                _write(tile, at + 2 * gap, c)
+                _write(tile, at + 3 * gap, d)
+                at += 4 * gap
+        gap *= 4
     zero, weights = splat(np.float32(0)), plan.untangling
     for k in range(BINS):
         mirror = _read(tile, -k % BINS)
@@ -58,6 +65,17 @@ def power_spectra(plan: Plan, frames: np.ndarray, tile: np.ndarray, power: np.nd
         own = _add_product((zero, zero), weights[k, 0], weights[k, 1], _read(tile, k))
         x, y = _add_product(own, weights[k, 2], weights[k, 3], conjugate)
         store(power, k * LANES, fma(x, x, fma(y, y, zero)))
+
+
+@kernel(forceinline=True)
+def _twiddle(plan: Plan, index: int) -> tuple:
+    return plan.twiddles[np.uintp(index), 0], plan.twiddles[np.uintp(index), 1]
+
+
+@kernel(forceinline=True)
+def _butterfly(a: tuple, twiddle: tuple, b: tuple) -> tuple:
+    real, imaginary = twiddle
+    return _add_product(a, real, imaginary, b), _add_product(a, -real, -imaginary, b)
 
 
 @kernel(forceinline=True)
