@@ -5,7 +5,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from edge_vp.daemon.engine import Engine, load_compiling_apart, load_engine
+from edge_vp.daemon.engine import Engine, load_compiling_apart
 from edge_vp.errors import BundleError, ConfigError
 
 _SLOW_LOAD_S = 5.0
@@ -55,7 +55,7 @@ class BundleWatch:
             self._requested = False
             self._version = self._version_on_disk()
             self._loading_since = time.monotonic()
-            self._loading = self._loader.submit(load_engine, self._path, self._budget_ms)
+            self._loading = self._loader.submit(load_compiling_apart, self._path, self._budget_ms)
 
     def close(self) -> None:
         self._loader.shutdown(wait=False)

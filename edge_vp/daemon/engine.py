@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,8 +52,14 @@ class _NotCompiledError(Exception):
 
 
 class _RefuseToCompile(event.Listener):
+    """In the thread that made it. Listeners hear every thread."""
+
+    def __init__(self) -> None:
+        self._thread = threading.current_thread()
+
     def on_start(self, _: Any) -> None:
-        raise _NotCompiledError
+        if threading.current_thread() is self._thread:
+            raise _NotCompiledError
 
     def on_end(self, _: Any) -> None:
         pass

@@ -37,10 +37,9 @@ def fit_budget(judge: Judge, budget_ms: float) -> Effort:
         judge.scores(summary, shortlist(judge.bundle, summary, effort), 0)
         return 1000 * (time.perf_counter() - started)
 
-    efforts = _efforts(len(judge.names))
-    step_ms(efforts[0])
+    step_ms(Effort(0))  # searches the tree even in a small household, which may grow while the daemon runs
     fitting = None
-    for effort in efforts:
+    for effort in _efforts(len(judge.names)):
         step_ms(effort)
         worst_ms = float(np.median([step_ms(effort) for _ in range(3)]))
         if _HEADROOM * worst_ms > budget_ms:

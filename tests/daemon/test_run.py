@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 
 from edge_vp.audio.files import read_audio
+from edge_vp.demo import CLIPS
+from edge_vp.training.builder import build
 from tests.support.alsa import FifoMicrophone
 from tests.support.broker import Observer
 from tests.support.node import EDGE_VP, Node, memory_mb
-from tests.support.site import KEY, running_site
-from tests.support.speech import MEMBERS, sentence, visit
+from tests.support.site import KEY, START_TIMEOUT_S, running_site
+from tests.support.speech import MEMBERS, STRANGERS, build_bundle, sentence, visit
 from tests.support.waiting import wait_until
 from tools.door_controller import authentic
 
@@ -135,13 +137,28 @@ def test_what_cannot_work_ends_with_one_clear_line(tmp_path, household, settings
     assert "Traceback" not in node.log
 
 
-def test_a_start_that_compiles_keeps_no_more_memory_than_the_next(tmp_path, household, monkeypatch):
+def test_compiling_is_left_to_another_process_and_a_growing_household_needs_none(tmp_path, household, monkeypatch):
+    five = build_bundle(tmp_path / "five.evp")
+    for name in STRANGERS:
+        shutil.copytree(CLIPS / "strangers" / name, five.with_suffix(".voices") / name)
+    build(five.with_suffix(".voices"), five)
+    build(five.with_suffix(".voices"), tmp_path / "paper.evp", profile="paper")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+
+    def compiled_for(bundle):
+        before, reloads = set(tmp_path.rglob("*.nbc")), site.node.log.count("loaded bundle")
+        site.replace_bundle(bundle.read_bytes())
+        wait_until(lambda: site.node.log.count("loaded bundle") > reloads, "the reload", START_TIMEOUT_S)
+        return set(tmp_path.rglob("*.nbc")) - before
+
     with running_site(tmp_path, household) as site:
         first_mb = memory_mb(site.node.process.pid, "Anonymous")
+        assert not compiled_for(five)
+        assert compiled_for(tmp_path / "paper.evp")
+        site.replace_bundle(household.read_bytes())
         site.restart()
         assert first_mb < memory_mb(site.node.process.pid, "Anonymous") + 20
-    assert site.node.log.count("compiling") == 1
+    assert site.node.log.count("compiling") == 2
 
 
 def test_the_daemon_imports_neither_training_nor_decoders(household):
