@@ -168,6 +168,7 @@ def growth(cases: list[Case], work: Path, network: Path) -> str:
     runs = [(minutes, "default", []) for minutes in LONG_MEETINGS_MIN]
     runs += [(LONG_MEETINGS_MIN[-1], "`--network`", ["--network", str(network)])]
     runs += [(LONG_MEETINGS_MIN[-1], "`--method linear`", ["--method", "linear"])]
+    run_command("diarize", cases[0].audio, "-o", rttm)  # Senko points Numba at another cache, which may be cold
     for minutes, label, options in runs:
         with soundfile.SoundFile(audio, "w", SAMPLE_RATE, 1) as file:
             for index in range(round(60 * minutes / cases[0].seconds)):
