@@ -18,7 +18,7 @@ from tests.support.alsa import FifoMicrophone
 from tests.support.broker import Observer
 from tests.support.node import EDGE_VP, Node, memory_mb
 from tests.support.site import KEY, START_TIMEOUT_S, running_site
-from tests.support.speech import MEMBERS, STRANGERS, build_bundle, sentence, visit
+from tests.support.speech import MEMBERS, sentence, visit
 from tests.support.waiting import wait_until
 from tools.door_controller import authentic
 
@@ -138,11 +138,11 @@ def test_what_cannot_work_ends_with_one_clear_line(tmp_path, household, settings
 
 
 def test_compiling_is_left_to_another_process_and_a_growing_household_needs_none(tmp_path, household, monkeypatch):
-    five = build_bundle(tmp_path / "five.evp")
-    for name in STRANGERS:
-        shutil.copytree(CLIPS / "strangers" / name, five.with_suffix(".voices") / name)
-    build(five.with_suffix(".voices"), five)
-    build(five.with_suffix(".voices"), tmp_path / "paper.evp", profile="paper")
+    voices, five, paper = tmp_path / "voices", tmp_path / "five.evp", tmp_path / "paper.evp"
+    for group in ("voices", "strangers"):
+        shutil.copytree(CLIPS / group, voices, dirs_exist_ok=True)
+    build(voices, five)
+    build(voices, paper, profile="paper")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
 
     def compiled_for(bundle):
@@ -154,7 +154,7 @@ def test_compiling_is_left_to_another_process_and_a_growing_household_needs_none
     with running_site(tmp_path, household) as site:
         first_mb = memory_mb(site.node.process.pid, "Anonymous")
         assert not compiled_for(five)
-        assert compiled_for(tmp_path / "paper.evp")
+        assert compiled_for(paper)
         site.replace_bundle(household.read_bytes())
         site.restart()
         assert first_mb < memory_mb(site.node.process.pid, "Anonymous") + 20
