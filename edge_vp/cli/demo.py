@@ -18,8 +18,8 @@ def command(speed: float) -> None:
 
     from rich.console import Console
 
+    from edge_vp.config.settings import Config
     from edge_vp.daemon.loop import Daemon
-    from edge_vp.daemon.settings import Config
     from edge_vp.demo import CLIPS
     from edge_vp.demo.scene import Scene
     from edge_vp.training.builder import build

@@ -28,7 +28,7 @@ def command(seconds: int, as_json: bool, **options: Any) -> None:
     The exit status is 1 if a check failed.
     """
     from edge_vp.doctor.examination import examine
-    from edge_vp.enrolling.place import Place
+    from edge_vp.enrollment.place import Place
 
     def prompt() -> None:
         click.echo(f"\nListening for {seconds} s: say a sentence from where people will stand.\n", err=True)

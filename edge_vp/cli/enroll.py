@@ -13,8 +13,8 @@ from edge_vp.errors import AudioError
 
 if TYPE_CHECKING:
     from edge_vp.audio.microphone import MicrophoneSettings
-    from edge_vp.enrolling.changes import Enrolled
-    from edge_vp.enrolling.home import Home
+    from edge_vp.enrollment.changes import Enrolled
+    from edge_vp.enrollment.home import Home
 
 
 @click.command("enroll")
@@ -35,10 +35,10 @@ def command(
 
     Records NAME through the microphone, or takes AUDIO files and folders. A running daemon picks up the change.
     """
-    from edge_vp.enrolling.changes import add_person
-    from edge_vp.enrolling.doubts import Doubt
-    from edge_vp.enrolling.place import Place
-    from edge_vp.enrolling.sources import from_files, from_microphone
+    from edge_vp.enrollment.changes import add_person
+    from edge_vp.enrollment.doubts import Doubt
+    from edge_vp.enrollment.place import Place
+    from edge_vp.enrollment.sources import from_files, from_microphone
     from edge_vp.training.voices import checked_name
 
     name, place = checked_name(name), Place(**options)
@@ -81,8 +81,8 @@ def _as_text(enrolled: "Enrolled", home: "Home") -> str:
 
 def _test(home: "Home", name: str, microphone: "MicrophoneSettings") -> dict[str, Any] | None:
     from edge_vp import Recognizer
-    from edge_vp.enrolling.advice import REMEDIES
-    from edge_vp.enrolling.studio import try_out
+    from edge_vp.enrollment.advice import REMEDIES
+    from edge_vp.enrollment.studio import try_out
 
     try:
         result = try_out(Recognizer.load(home.bundle), microphone)

@@ -33,7 +33,7 @@ def command(members: Path, strangers: Path | None, plot: Path | None, as_json: b
     import msgspec
 
     from edge_vp import Recognizer
-    from edge_vp.enrolling.place import Place
+    from edge_vp.enrollment.place import Place
     from edge_vp.evaluation.advice import advise
     from edge_vp.evaluation.attempts import enrolled_among, labelled_files, try_all
     from edge_vp.evaluation.report import score_matrix, summarise

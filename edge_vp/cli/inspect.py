@@ -18,8 +18,8 @@ from edge_vp.cli._output import print_table, warn
 @json_option
 def command(file: Path | None, bundle: Path | None, as_json: bool, **options: Any) -> None:
     """Show who is in a bundle, and its settings."""
-    from edge_vp.enrolling.overview import overview
-    from edge_vp.enrolling.place import Place
+    from edge_vp.enrollment.overview import overview
+    from edge_vp.enrollment.place import Place
 
     if file and bundle:
         raise click.UsageError("give the bundle once, with or without -b")

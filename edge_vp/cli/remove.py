@@ -27,8 +27,8 @@ def command(name: str, delete_recordings: bool, as_json: bool, **options: Any) -
 
     A running daemon has stopped recognising NAME when this ends.
     """
-    from edge_vp.enrolling.changes import remove_person
-    from edge_vp.enrolling.place import Place
+    from edge_vp.enrollment.changes import remove_person
+    from edge_vp.enrollment.place import Place
     from edge_vp.training.voices import checked_name
 
     name, home = checked_name(name), Place(**options).home

@@ -33,7 +33,7 @@ def command(path: Path, watch: bool) -> None:
     import msgspec
 
     from edge_vp.audio.microphone import Microphone
-    from edge_vp.daemon.config import load_config
+    from edge_vp.config.loader import load_config
     from edge_vp.daemon.logs import start_logging
 
     config = load_config(path)

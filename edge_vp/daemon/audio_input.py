@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Protocol
 
 from edge_vp.audio.microphone import Block
+from edge_vp.config.settings import AudioSettings
 from edge_vp.daemon.backoff import Backoff
-from edge_vp.daemon.settings import AudioSettings
 from edge_vp.errors import AudioError
 
 _REOPEN_BLANK_S = 30.0

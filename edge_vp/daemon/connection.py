@@ -15,8 +15,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from edge_vp.daemon.config import read_small_file
-from edge_vp.daemon.settings import MqttSettings, TlsSettings
+from edge_vp.config.loader import read_small_file
+from edge_vp.config.settings import MqttSettings, TlsSettings
 from edge_vp.errors import ConfigError, EdgeVpError
 
 ANSWER_TIMEOUT_S = 3.0

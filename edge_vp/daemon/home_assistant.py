@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
-from edge_vp.daemon.settings import Config
+from edge_vp.config.settings import Config
 
 _MEASUREMENT = {"state_class": "measurement"}
 _COUNTER = {"state_class": "total_increasing"}

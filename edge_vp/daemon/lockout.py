@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from edge_vp.daemon.settings import VerifySettings
+from edge_vp.config.settings import VerifySettings
 from edge_vp.storage import write_atomically
 
 _MAX_DOUBLINGS = 32

@@ -13,6 +13,7 @@ import msgspec
 
 from edge_vp import Result
 from edge_vp.audio.microphone import Block
+from edge_vp.config.settings import Config
 from edge_vp.daemon import memory
 from edge_vp.daemon.audio_input import AudioInput, Source
 from edge_vp.daemon.bundle_watch import BundleWatch
@@ -21,7 +22,6 @@ from edge_vp.daemon.listener import Listener
 from edge_vp.daemon.lockout import Lockout
 from edge_vp.daemon.mqtt import Link
 from edge_vp.daemon.requests import RequestGate
-from edge_vp.daemon.settings import Config
 from edge_vp.daemon.systemd import Notifier
 from edge_vp.daemon.unrecognised import UnrecognisedFolder
 from edge_vp.daemon.verify import Verifier

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from edge_vp.daemon.settings import WindowSeconds
+from edge_vp.config.settings import WindowSeconds
 
 MAX_REQUEST_BYTES = 4096
 MAX_REQUESTS_PER_S = 20

@@ -3,7 +3,7 @@
 import hmac
 from pathlib import Path
 
-from edge_vp.daemon.config import read_small_file
+from edge_vp.config.loader import read_small_file
 from edge_vp.errors import ConfigError
 
 MIN_KEY_BYTES = 32

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.daemon.settings import UnrecognisedSettings
+from edge_vp.config.settings import UnrecognisedSettings
 from edge_vp.errors import ConfigError
 from edge_vp.storage import write_atomically
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.microphone import Block
+from edge_vp.config.settings import VerifySettings
 from edge_vp.daemon.bundle_watch import BundleWatch
 from edge_vp.daemon.latency import Latencies
 from edge_vp.daemon.lockout import Lockout
 from edge_vp.daemon.requests import Malformed, Request, Transaction
-from edge_vp.daemon.settings import VerifySettings
 from edge_vp.recognition.stream import Verification
 
 # Sound spends up to this long in the card and its driver before it can be given a time.

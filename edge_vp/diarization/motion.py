@@ -11,10 +11,10 @@ from av.video.reformatter import VideoReformatter
 from scipy.ndimage import uniform_filter1d
 
 from edge_vp.audio.files import MAX_FILE_HOURS, open_container
+from edge_vp.compute.kernel import kernel
 from edge_vp.diarization import FRAME_S
 from edge_vp.diarization.meeting import runs
 from edge_vp.errors import EdgeVpError
-from edge_vp.kernel import kernel
 
 MAX_PIXELS = 8192 * 4320
 SMOOTHING_S = 1.0

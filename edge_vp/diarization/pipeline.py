@@ -16,11 +16,11 @@ from edge_vp.diarization.motion import Camera, check_camera, read_motion
 from edge_vp.diarization.naming import identify_speakers, match_cameras, name_speakers
 from edge_vp.diarization.recording import Audio, Recording
 from edge_vp.errors import EdgeVpError
+from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.recognition.result import Result
 from edge_vp.training.background import shipped_background
 from edge_vp.training.network import read_network
-from edge_vp.training.parallel import Progress, each, silently
 
 MAX_SPEAKERS = MAX_CAMERAS = 64
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_vp.kernel import kernel
+from edge_vp.compute.kernel import kernel
 
 
 def best_path(scores: np.ndarray, shortest: int = 1, switch_costs: np.ndarray | float = 0.0) -> np.ndarray:

@@ -8,8 +8,8 @@ from edge_vp.doctor.finding import Finding
 from edge_vp.doctor.setup import check_broker, check_bundle, check_voices
 from edge_vp.doctor.sound import check_devices, check_sound
 from edge_vp.doctor.speed import check_speed
-from edge_vp.enrolling.home import Home
-from edge_vp.enrolling.place import Place
+from edge_vp.enrollment.home import Home
+from edge_vp.enrollment.place import Place
 from edge_vp.errors import BundleError, ConfigError
 from edge_vp.recognition.recognizer import Recognizer
 

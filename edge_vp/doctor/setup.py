@@ -5,11 +5,11 @@ import stat
 from pathlib import Path
 
 from edge_vp.bundle.schema import Bundle
+from edge_vp.config.settings import MqttSettings
 from edge_vp.daemon.connection import check_login
-from edge_vp.daemon.settings import MqttSettings
 from edge_vp.daemon.signing import read_key
 from edge_vp.doctor.finding import Finding
-from edge_vp.enrolling.home import Home
+from edge_vp.enrollment.home import Home
 from edge_vp.errors import EdgeVpError
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.training.builder import warnings

@@ -7,8 +7,8 @@ import numpy as np
 
 from edge_vp.audio.microphone import MicrophoneSettings, list_devices
 from edge_vp.doctor.finding import Finding, Status
-from edge_vp.enrolling.advice import LOUDER, MUTED, REMEDIES, Levels
-from edge_vp.enrolling.listening import listen
+from edge_vp.enrollment.advice import LOUDER, MUTED, REMEDIES, Levels
+from edge_vp.enrollment.listening import listen
 from edge_vp.errors import EdgeVpError
 from edge_vp.recognition.evidence import Quality
 from edge_vp.recognition.summaries import Summariser

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from edge_vp.enrolling.advice import REMEDIES, some_of
+from edge_vp.enrollment.advice import REMEDIES, some_of
 from edge_vp.evaluation.report import Decisions, Report
 from edge_vp.recognition.recognizer import Recognizer
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_blocks
-from edge_vp.enrolling.home import Home
-from edge_vp.enrolling.recordings import fingerprint
+from edge_vp.enrollment.home import Home
+from edge_vp.enrollment.recordings import fingerprint
 from edge_vp.errors import EnrollmentError
+from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.recognition.result import Reason
-from edge_vp.training.parallel import Progress, each, silently
 from edge_vp.training.voices import recordings_by_person
 
 MOST_ATTEMPTS = 100_000

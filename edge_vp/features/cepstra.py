@@ -6,12 +6,12 @@ from functools import cache
 import msgspec
 import numpy as np
 
+from edge_vp.compute.dense import Dense, padded, product
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import LANES, copy, exp, fma, load, log, splat, store
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.history import extend
 from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, triangles
-from edge_vp.kernel import kernel
-from edge_vp.models.dense import Dense, padded, product
-from edge_vp.simd import LANES, copy, exp, fma, load, log, splat, store
 
 _SPAN = 2 * LOOKAHEAD_FRAMES + 1
 

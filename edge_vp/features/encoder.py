@@ -6,11 +6,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from edge_vp.compute.dense import Dense, product
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import copy, log
 from edge_vp.features.history import extend
 from edge_vp.features.spectrum import SILENT_POWER
-from edge_vp.kernel import kernel
-from edge_vp.models.dense import Dense, product
-from edge_vp.simd import copy, log
 
 LOOKAHEAD_FRAMES = 6
 """An output describes the frames this far behind the newest input."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.simd import copy
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import copy
 
 
 @kernel()

@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.features.fourier import BINS, FFT_SIZE, Plan, fourier_plan, power_spectra
-from edge_vp.kernel import kernel
-from edge_vp.models.dense import spans_of
-from edge_vp.simd import LANES, aligned_empty, fma, load, log, splat, store
+from edge_vp.compute.dense import spans_of
+from edge_vp.compute.fourier import BINS, FFT_SIZE, Plan, fourier_plan, power_spectra
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import LANES, aligned_empty, fma, load, log, splat, store
 
 LOWEST_HZ, HIGHEST_HZ = 20, 7600
 SILENT_POWER = 1e-12

@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
+from edge_vp.compute.kernel import kernel
 from edge_vp.features.history import extend
-from edge_vp.kernel import kernel
 
 FLOOR_FRAMES = 300
 """The noise floor is the lowest level among this many frames: longer than anyone talks without a dip."""

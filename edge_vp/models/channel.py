@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.models.quantised import Quantised, dot, rounded
-from edge_vp.simd import indices, squared_length
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.quantised import Quantised, dot, rounded
+from edge_vp.compute.simd import indices, squared_length
 
 
 class Probe(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_vp.models.dense import Dense
+from edge_vp.compute.dense import Dense
 
 
 def train_codebook(points: np.ndarray, size: int, keep: float, iterations: int = 8) -> np.ndarray:

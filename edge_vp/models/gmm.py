@@ -7,9 +7,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.models.dense import Dense, padded, product
-from edge_vp.simd import LANES, above, copy, exp, fma, largest, load, lowest_bit, splat, squared_length, store
+from edge_vp.compute.dense import Dense, padded, product
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import LANES, above, copy, exp, fma, largest, load, lowest_bit, splat, squared_length, store
 
 _IMPOSSIBLE = -1e30
 _NEGLIGIBLE = 1e-3

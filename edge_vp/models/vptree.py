@@ -5,8 +5,8 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.simd import LANES, above, fma, load, lowest_bit, splat, store
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import LANES, above, fma, load, lowest_bit, splat, store
 
 LEAF_SIZE = 64
 _FAR = 1e15

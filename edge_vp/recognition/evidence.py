@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_vp.compute.kernel import kernel
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import band_centres
-from edge_vp.kernel import kernel
 from edge_vp.recognition.result import Reason
 from edge_vp.recognition.summaries import Part, Summariser
 

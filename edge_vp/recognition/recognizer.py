@@ -22,6 +22,8 @@ from edge_vp.recognition.result import Result
 from edge_vp.recognition.shortlist import Effort
 from edge_vp.recognition.stream import Stream, Verification
 
+_PAPER_REMEDY = "the paper profile is for comparison, not for locks; build again with --profile default"
+
 
 class Recognizer:
     """Tells which of a bundle's people is speaking. Threads may share one, each with its own streams."""
@@ -31,6 +33,8 @@ class Recognizer:
         self.bundle_id = bundle_id
         self.names = self.judge.names
         self.has_network = self.judge.summariser.network is not None
+        self.cannot_grant = _PAPER_REMEDY if bundle.background.profile == "paper" else None
+        """Why this bundle must not open a lock, with the remedy; None if it may."""
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:

@@ -23,3 +23,7 @@ class Result:
     """When the last frame of evidence ended."""
     scores: dict[str, float] = field(default_factory=dict)
     """The score of everyone who was scored."""
+    candidate: str | None = None
+    """The likeliest member, even when nobody is named; None without speech."""
+    probability: float | None = None
+    """The chance that it is the candidate, if it is one of the members."""

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from edge_vp.bundle.schema import Background, MixtureMethod, VectorMethod
+from edge_vp.compute.kernel import kernel
 from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import Frames, FrontEnd
-from edge_vp.kernel import kernel
 from edge_vp.models.channel import unit
 from edge_vp.models.gmm import supervector
 from edge_vp.models.network import Network

@@ -14,9 +14,9 @@ from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import Frames, FrontEnd
 from edge_vp.models.channel import ChannelRecipe, class_means, fit_channel, principal_axes, unit
 from edge_vp.models.gmm import Gmm, fit_gmm
+from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.summaries import Summariser, ubm_inputs
 from edge_vp.training import profiles, rooms
-from edge_vp.training.parallel import Progress, each, silently
 
 DATA = Path(__file__).parents[1] / "data"
 LEAST_SPEAKERS = 20

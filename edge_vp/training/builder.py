@@ -12,6 +12,7 @@ from edge_vp.audio.files import AUDIO_SUFFIXES, audio_files, read_audio
 from edge_vp.bundle.format import turn_to_write, write
 from edge_vp.bundle.schema import Background, Bundle, Rates
 from edge_vp.errors import EnrollmentError
+from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.background import shipped_background, train_background
@@ -19,7 +20,6 @@ from edge_vp.training.enrollment import Member, as_trial, enroll, piece_summarie
 from edge_vp.training.household import assemble
 from edge_vp.training.likeness import likenesses
 from edge_vp.training.network import with_network
-from edge_vp.training.parallel import Progress, each, silently
 from edge_vp.training.voices import MOST_MINUTES, read_recordings, recordings_by_person
 
 Location = str | PathLike[str]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_vp.bundle.schema import Calibration, NoiseEffect, Person
+from edge_vp.parallel import Progress, each
 from edge_vp.recognition.evidence import Evidence
 from edge_vp.recognition.judge import threshold_for
 from edge_vp.recognition.scoring import MixtureScorer, VectorScorer
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.cohort import Rooms, shipped_voices, with_noise
-from edge_vp.training.parallel import Progress, each
 
 SPEECH_S = np.array([1.0, 3.0, 6.0], np.float32)
 _MOST_SCORED = 128

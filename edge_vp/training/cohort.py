@@ -10,8 +10,8 @@ import numpy as np
 
 from edge_vp.bundle.format import read
 from edge_vp.bundle.schema import Room
+from edge_vp.compute.kernel import kernel
 from edge_vp.features.spectrum import band_centres
-from edge_vp.kernel import kernel
 from edge_vp.training.background import DATA
 from edge_vp.training.rooms import equaliser_db
 

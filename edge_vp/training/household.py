@@ -9,11 +9,11 @@ from edge_vp.bundle.schema import Bundle, Rates
 from edge_vp.errors import EnrollmentError
 from edge_vp.models.channel import Gallery
 from edge_vp.models.vptree import VpTree
+from edge_vp.parallel import Progress, silently
 from edge_vp.recognition.scoring import make_scorer
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.calibration import calibrate
 from edge_vp.training.enrollment import Member
-from edge_vp.training.parallel import Progress, silently
 
 MOST_PEOPLE = 20_000
 _PEOPLE_WITH_TRIALS = 128

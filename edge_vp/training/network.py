@@ -8,12 +8,12 @@ import numpy as np
 from edge_vp.bundle.schema import Background, VectorMethod
 from edge_vp.errors import BundleError
 from edge_vp.models.network import Network
+from edge_vp.parallel import Progress, each
 from edge_vp.recognition.summaries import Embedding
 from edge_vp.training import profiles
 from edge_vp.training.background import fit_view
 from edge_vp.training.cohort import in_random_room, shipped_voices
 from edge_vp.training.enrollment import pieces
-from edge_vp.training.parallel import Progress, each
 
 MAX_NETWORK_BYTES = 512 << 20
 

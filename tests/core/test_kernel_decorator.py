@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from numba.core import event
 
-import edge_vp.kernel
-from edge_vp.kernel import kernel
+import edge_vp.compute.kernel
+from edge_vp.compute.kernel import kernel
 
 CALLEE = """
-from kernel import kernel
+from compute.kernel import kernel
 
 @kernel()
 def factor():
@@ -23,7 +23,7 @@ def factor():
 CALLER = """
 from collections import namedtuple
 from callee import factor
-from kernel import kernel
+from compute.kernel import kernel
 
 Box = namedtuple("Box", "value")
 
@@ -43,7 +43,8 @@ def run_caller(package):
 
 @pytest.fixture
 def package(tmp_path):
-    shutil.copy(edge_vp.kernel.__file__, tmp_path)
+    (tmp_path / "compute").mkdir()
+    shutil.copy(edge_vp.compute.kernel.__file__, tmp_path / "compute")
     (tmp_path / "callee.py").write_text(CALLEE)
     (tmp_path / "caller.py").write_text(CALLER)
     assert run_caller(tmp_path) == "42 compiled"

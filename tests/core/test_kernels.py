@@ -6,17 +6,18 @@ import re
 import numpy as np
 import pytest
 
-from edge_vp.features.fourier import BINS, FFT_SIZE, fourier_plan, power_spectra
-from edge_vp.kernel import kernel
-from edge_vp.models import dense, vptree
+from edge_vp.compute import dense
+from edge_vp.compute.dense import Dense
+from edge_vp.compute.fourier import BINS, FFT_SIZE, fourier_plan, power_spectra
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.quantised import Quantised, dot, rounded
+from edge_vp.compute.simd import LANES, exp, log
 from edge_vp.models import gmm as mixtures
+from edge_vp.models import vptree
 from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
 from edge_vp.models.codebook import train_codebook
-from edge_vp.models.dense import Dense
 from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
-from edge_vp.models.quantised import Quantised, dot, rounded
 from edge_vp.models.vptree import VpTree
-from edge_vp.simd import LANES, exp, log
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
 

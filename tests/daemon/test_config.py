@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_vp.daemon.config import load_config, setting_names
-from edge_vp.daemon.settings import Config, VerifySettings
+from edge_vp.config.loader import load_config, setting_names
+from edge_vp.config.settings import Config, VerifySettings
 from edge_vp.errors import ConfigError
 
 ROOT = Path(__file__).parents[2]

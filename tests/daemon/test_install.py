@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edge_vp.daemon.config import load_config
+from edge_vp.config.loader import load_config
 from edge_vp.daemon.signing import read_key
 from tools import install
 

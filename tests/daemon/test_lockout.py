@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from edge_vp.config.settings import VerifySettings
 from edge_vp.daemon import lockout as module
 from edge_vp.daemon.lockout import Lockout
-from edge_vp.daemon.settings import VerifySettings
 
 SETTINGS = VerifySettings(attempts=3, lockout_s=30, max_lockout_s=100)
 

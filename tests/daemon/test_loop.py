@@ -16,11 +16,11 @@ from rich.console import Console
 
 from edge_vp import Recognizer
 from edge_vp.audio.microphone import Block
+from edge_vp.config.settings import Config
 from edge_vp.daemon import bundle_watch, loop
 from edge_vp.daemon.listener import Listener
 from edge_vp.daemon.loop import Daemon
 from edge_vp.daemon.requests import Request
-from edge_vp.daemon.settings import Config
 from edge_vp.daemon.watch import WatchView
 from edge_vp.errors import AudioError, ConfigError
 from edge_vp.storage import write_atomically

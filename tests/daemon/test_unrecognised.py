@@ -3,7 +3,7 @@ from contextlib import closing
 import numpy as np
 
 from edge_vp.audio.files import read_audio
-from edge_vp.daemon.settings import UnrecognisedSettings
+from edge_vp.config.settings import UnrecognisedSettings
 from edge_vp.daemon.unrecognised import UnrecognisedFolder
 
 

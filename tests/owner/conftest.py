@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from edge_vp.demo import CLIPS
-from edge_vp.enrolling import place
-from edge_vp.enrolling.home import Home
+from edge_vp.enrollment import place
+from edge_vp.enrollment.home import Home
 from edge_vp.training import calibration, network
 from edge_vp.training.cohort import shipped_voices
 from tests.support.speech import build_bundle

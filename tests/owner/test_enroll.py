@@ -14,8 +14,8 @@ import soundfile
 from edge_vp import Recognizer
 from edge_vp.bundle import format as bundle_format
 from edge_vp.demo import CLIPS
-from edge_vp.enrolling import changes, place
-from edge_vp.enrolling.home import Home
+from edge_vp.enrollment import changes, place
+from edge_vp.enrollment.home import Home
 from edge_vp.training.builder import build
 from tests.owner.helpers import named, refusal, report, run, snapshot
 from tests.support.network import write_network

@@ -12,8 +12,8 @@ import pytest
 
 from edge_vp import Recognizer
 from edge_vp.audio.microphone import Block
-from edge_vp.enrolling.sentences import SENTENCES
-from edge_vp.enrolling.sitting import Sitting
+from edge_vp.enrollment.sentences import SENTENCES
+from edge_vp.enrollment.sitting import Sitting
 from tests.owner.helpers import named, plug_in, reading, report, run, snapshot
 from tests.support.alsa import ROOM_NOISE, FifoMicrophone
 from tests.support.node import EDGE_VP

@@ -7,7 +7,7 @@ import numpy as np
 from edge_vp import Recognizer
 from edge_vp.evaluation.figures import equal_error_rate, hits_at
 from edge_vp.models.channel import unit
-from edge_vp.training.parallel import each
+from edge_vp.parallel import each
 from tools.benchmarks.common import CONDITION_NAMES, CONDITIONS, attempts, indices, recordings, table
 from tools.benchmarks.households import households
 from tools.benchmarks.peers import Embed, Sherpa, enrolled, resemblyzer

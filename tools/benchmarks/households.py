@@ -9,12 +9,12 @@ import numpy as np
 from edge_vp import Recognizer
 from edge_vp.bundle.schema import Rates
 from edge_vp.models.network import Network
+from edge_vp.parallel import each, silently
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.background import shipped_background
 from edge_vp.training.enrollment import Member, enroll
 from edge_vp.training.household import assemble
 from edge_vp.training.network import with_network
-from edge_vp.training.parallel import each, silently
 from tools.benchmarks.common import Recordings, recordings
 
 

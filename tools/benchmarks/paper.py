@@ -9,6 +9,7 @@ from edge_vp.bundle.schema import Bundle, Rates
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.gmm import Gmm
 from edge_vp.models.vptree import VpTree
+from edge_vp.parallel import each
 from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.shortlist import VOTES_A_FRAME, Effort, most_voted, shortlist
 from edge_vp.recognition.summaries import Summariser
@@ -16,7 +17,6 @@ from edge_vp.training import profiles
 from edge_vp.training.background import train_background
 from edge_vp.training.enrollment import enroll
 from edge_vp.training.household import assemble
-from edge_vp.training.parallel import each
 from tools.benchmarks.common import cpu_ms, recordings, table
 
 HELD_OUT = 3 * 16000

@@ -9,13 +9,13 @@ from edge_vp import Recognizer
 from edge_vp.bundle.format import write
 from edge_vp.bundle.schema import Rates
 from edge_vp.errors import EnrollmentError
+from edge_vp.parallel import each
 from edge_vp.recognition.shortlist import Effort
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training import rooms
 from edge_vp.training.background import shipped_background
 from edge_vp.training.enrollment import Member, enroll
 from edge_vp.training.household import assemble
-from edge_vp.training.parallel import each
 from tools.benchmarks.common import attempts, cpu_ms, recordings, table
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_vp import Recognizer
-from edge_vp.training.parallel import each
+from edge_vp.parallel import each
 from tools.benchmarks.common import CONDITION_NAMES, CONDITIONS, attempts, table
 from tools.benchmarks.households import households
 

@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from edge_vp.audio.microphone import MicrophoneSettings
-from edge_vp.enrolling.listening import listen
-from edge_vp.enrolling.sitting import Sitting
+from edge_vp.enrollment.listening import listen
+from edge_vp.enrollment.sitting import Sitting
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.recognition.result import Result
 

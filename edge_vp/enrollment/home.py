@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_vp.bundle.format import read, turn_to_write, write
 from edge_vp.bundle.schema import Background, Bundle, Calibration, Rates
-from edge_vp.enrolling.advice import some_of
+from edge_vp.enrollment.advice import some_of
 from edge_vp.errors import EnrollmentError
 from edge_vp.models.vptree import VpTree
 from edge_vp.training.background import shipped_background

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.bundle.schema import VectorMethod
-from edge_vp.enrolling.advice import REMEDIES
+from edge_vp.enrollment.advice import REMEDIES
 from edge_vp.errors import EnrollmentError
 from edge_vp.features.frontend import Frames
 from edge_vp.recognition.recognizer import Recognizer

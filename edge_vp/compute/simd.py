@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
-from edge_vp.kernel import kernel
+from edge_vp.compute.kernel import kernel
 
 LANES = 16
 AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]

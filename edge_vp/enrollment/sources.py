@@ -8,11 +8,11 @@ import numpy as np
 
 from edge_vp.audio.files import audio_files
 from edge_vp.audio.microphone import MicrophoneSettings
-from edge_vp.enrolling.changes import earlier_recordings
-from edge_vp.enrolling.doubts import check_name
-from edge_vp.enrolling.home import Home
-from edge_vp.enrolling.sitting import Sitting
-from edge_vp.enrolling.studio import record, waiting
+from edge_vp.enrollment.changes import earlier_recordings
+from edge_vp.enrollment.doubts import check_name
+from edge_vp.enrollment.home import Home
+from edge_vp.enrollment.sitting import Sitting
+from edge_vp.enrollment.studio import record, waiting
 from edge_vp.errors import EnrollmentError
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.training.voices import read_recordings

@@ -12,7 +12,7 @@ from typing import Any, get_args
 import msgspec
 import yaml
 
-from edge_vp.daemon.settings import Config
+from edge_vp.config.settings import Config
 from edge_vp.errors import ConfigError
 
 MAX_FILE_BYTES = 64 << 10

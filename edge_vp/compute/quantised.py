@@ -6,8 +6,8 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.simd import LANES, add_products, no_sums, squared_length, sum_up
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import LANES, add_products, no_sums, squared_length, sum_up
 
 
 class Quantised(msgspec.Struct, frozen=True):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge_vp.daemon.config import load_config
-from edge_vp.daemon.settings import AudioSettings, Config
-from edge_vp.enrolling.home import Home
+from edge_vp.config.loader import load_config
+from edge_vp.config.settings import AudioSettings, Config
+from edge_vp.enrollment.home import Home
 from edge_vp.errors import ConfigError
 
 LOCAL_CONFIG, SERVICE_CONFIG = Path("config.yaml"), Path("/etc/edge-vp/config.yaml")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from edge_vp.bundle.format import FORMAT_VERSION
-from edge_vp.enrolling.home import Home
+from edge_vp.enrollment.home import Home
 from edge_vp.recognition.judge import threshold_for
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.training.likeness import likenesses

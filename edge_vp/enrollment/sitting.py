@@ -6,8 +6,8 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.microphone import Block
-from edge_vp.enrolling.advice import LOUDER, MUTED, REMEDIES, Levels
-from edge_vp.enrolling.sentences import SENTENCES
+from edge_vp.enrollment.advice import LOUDER, MUTED, REMEDIES, Levels
+from edge_vp.enrollment.sentences import SENTENCES
 from edge_vp.errors import EnrollmentError
 from edge_vp.features.frontend import Frames, FrameStream
 from edge_vp.recognition.evidence import MOST_SPEECH_S, Quality

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.simd import LANES, column, fma, load, splat, store
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import LANES, column, fma, load, splat, store
 
 FFT_SIZE = 512
 BINS = FFT_SIZE // 2

@@ -10,10 +10,11 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.bundle.schema import Bundle
-from edge_vp.enrolling.doubts import check_name, check_one_voice, check_recording
-from edge_vp.enrolling.home import Home, vacant
-from edge_vp.enrolling.recordings import Recordings, fingerprint
+from edge_vp.enrollment.doubts import check_name, check_one_voice, check_recording
+from edge_vp.enrollment.home import Home, vacant
+from edge_vp.enrollment.recordings import Recordings, fingerprint
 from edge_vp.errors import EnrollmentError
+from edge_vp.parallel import Progress, silently
 from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.recognition.summaries import Summariser
@@ -21,7 +22,6 @@ from edge_vp.training.builder import warnings
 from edge_vp.training.enrollment import Member, enroll
 from edge_vp.training.household import assemble, members_of
 from edge_vp.training.likeness import likenesses
-from edge_vp.training.parallel import Progress, silently
 from edge_vp.training.voices import MOST_MINUTES
 
 _SPEECH_TOLERANCE_S = 0.5

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from edge_vp.kernel import kernel
-from edge_vp.simd import AVX512, LANES, aligned_empty, fma, indices, load, splat, store
+from edge_vp.compute.kernel import kernel
+from edge_vp.compute.simd import AVX512, LANES, aligned_empty, fma, indices, load, splat, store
 
 _PANELS_AT_ONCE = 2 if AVX512 else 1
 """Six rows of one panel fill the registers of AVX2 and NEON. AVX-512 would wait on so few sums."""

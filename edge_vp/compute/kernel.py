@@ -74,5 +74,5 @@ class _Cache(FunctionCache):
 
 @cache
 def _digest_of_kernels() -> bytes:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     return sha256(b"".join(source for source in sources if b"@kernel(" in source)).digest()

@@ -14,7 +14,7 @@ from scipy.io import wavfile
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files
-from edge_vp.enrolling.home import Home
+from edge_vp.enrollment.home import Home
 from edge_vp.storage import write_atomically
 from edge_vp.training.voices import read_recordings
 

@@ -1,0 +1,1 @@
+"""Settings, shared by the daemon and the commands."""
