@@ -14,6 +14,7 @@ MAX_CHANNELS = 32
 # Far above full scale, yet low enough that a frame's power fits in float32.
 MAX_AMPLITUDE = 1e10
 _BLOCK_S = 4
+_CANCELLED = 0.03
 
 
 class Converter:
@@ -35,6 +36,20 @@ def converted_blocks(samples: ArrayLike, sample_rate: int) -> Iterator[np.ndarra
     converter, whole, step = Converter(sample_rate), np.atleast_1d(samples), int(_BLOCK_S * sample_rate)
     for start in range(0, max(1, len(whole)), step):
         yield converter.push(whole[start : start + step], last=start + step >= len(whole))
+
+
+def mixed(samples: np.ndarray) -> np.ndarray:
+    """(n, channels) of a recording to (n,)."""
+    return _mono(in_phase(samples))
+
+
+def in_phase(samples: np.ndarray) -> np.ndarray:
+    """A balanced microphone in a stereo jack gives two opposite channels, which would cancel in a mix."""
+    if samples.shape[1] != 2:
+        return samples
+    left, right = samples.T
+    with np.errstate(all="ignore"):  # values that are not finite are refused by the converter
+        return left if np.var(left + right) < _CANCELLED * np.var(left - right) else samples
 
 
 def _mono(samples: np.ndarray) -> np.ndarray:
