@@ -97,6 +97,8 @@ def _converted(frames: Iterator[av.AudioFrame], rate: int, channels: int) -> Ite
     for frame in chain(frames, [None]):
         for block in to_float.resample(frame):
             samples = block.to_ndarray().reshape(block.samples, -1)
-            parts = list(samples.T) if samples.shape[1] == channels else [in_phase(samples)] * channels
+            parts: list[np.ndarray] = (
+                list(samples.T) if samples.shape[1] == channels else [in_phase(samples)] * channels
+            )
             yield np.stack([converter.push(part) for converter, part in zip(converters, parts, strict=True)], axis=1)
     yield np.stack([converter.push(np.empty(0, np.float32), last=True) for converter in converters], axis=1)

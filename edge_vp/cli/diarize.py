@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,11 +16,22 @@ if TYPE_CHECKING:
     from edge_vp.diarization.scoring import Score
 
 _PATH = click.Path(path_type=Path)
+_EXPORT_S = 300
 
 
 @click.command("diarize")
 @click.argument("audio", type=_PATH)
-@click.option("-o", "--output", type=_PATH, required=True, metavar="OUT.rttm", help="The RTTM file to write.")
+@click.option(
+    "-o",
+    "--output",
+    type=_PATH,
+    required=True,
+    metavar="OUT",
+    help="The file to write: .rttm, .srt, .vtt, .csv or .json.",
+)
+@click.option("--transcript", type=_PATH, metavar="FILE", help="Put speakers on this SRT, WebVTT or Whisper JSON.")
+@click.option("--rename", "renames", multiple=True, metavar="OLD=NEW", help="Give a speaker another name.")
+@click.option("--export", "exports", multiple=True, metavar="SPEAKER=OUT.wav", help="Save a speaker's audio.")
 @click.option("--speakers", type=int, metavar="N", help="How many people speak, if you know.")
 @click.option("-b", "--bundle", type=_PATH, help="Name the people enrolled in this bundle.")
 @click.option("--network", type=_PATH, metavar="MODEL.onnx", help="Tell voices apart with this speaker network.")
@@ -39,6 +51,9 @@ _PATH = click.Path(path_type=Path)
 def command(
     audio: Path,
     output: Path,
+    transcript: Path | None,
+    renames: tuple[str, ...],
+    exports: tuple[str, ...],
     videos: tuple[Path, ...],
     offsets: tuple[float, ...],
     reference: Path | None,
@@ -50,12 +65,26 @@ def command(
     if offsets and len(offsets) != len(videos):
         raise EdgeVpError(f"{len(offsets)} offsets for {len(videos)} videos; give one --offset for each --video")
     image_format = picture_format(plot) if plot else ""
-    check_outputs([output, plot], [audio, *videos, reference, options["bundle"], options["network"]])
+    new_names = _pairs(renames, "--rename", "speaker_1=Ana")
+    clips = {name: Path(path).expanduser() for name, path in _pairs(exports, "--export", "speaker_1=ana.wav").items()}
+    for path in clips.values():
+        if path.suffix.lower() != ".wav":
+            raise EdgeVpError(f"{path}: exported audio is WAV; end the name with .wav")
+    inputs = [audio, *videos, transcript, reference, options["bundle"], options["network"]]
+    check_outputs([output, plot, *clips.values()], inputs)
 
     from edge_vp import Camera, diarize
-    from edge_vp.diarization.rttm import format_rttm, read_rttm
+    from edge_vp.diarization import formats
+    from edge_vp.diarization.attribution import attribute
+    from edge_vp.diarization.rttm import read_rttm
+    from edge_vp.diarization.transcript import read_transcript
+    from edge_vp.training.voices import checked_name
 
-    # A missing extra or a bad reference is found before the long work.
+    # A missing extra, a bad name or a bad text file is found before the long work.
+    new_names = {old: checked_name(new) for old, new in new_names.items()}
+    if transcript and output.suffix.lower() not in formats.TEXT_SUFFIXES:
+        raise EdgeVpError(f"{output}: RTTM cannot hold text; end the name with {', '.join(formats.TEXT_SUFFIXES)}")
+    cues = read_transcript(transcript) if transcript else []
     if plot:
         from edge_vp.diarization.timeline import draw_timeline
     if reference:
@@ -64,21 +93,57 @@ def command(
         truth = read_rttm(reference, audio.stem)
 
     cameras = list(map(Camera, videos, offsets or [0.0] * len(videos)))
-    meeting = diarize(audio, cameras=cameras, progress=progress_bar, **options)
-    write_output(output, format_rttm(meeting.turns, audio.stem).encode())
+    meeting = diarize(audio, cameras=cameras, progress=progress_bar, **options).renamed(new_names)
+    sounds = (
+        _exported(audio, meeting, {path: new_names.get(name, name) for name, path in clips.items()}) if clips else {}
+    )
+    lines = attribute(meeting, cues) if transcript else None
+    write_output(output, formats.format_meeting(meeting, output.suffix, audio.stem, lines))
+    for path, sound in sounds.items():
+        write_output(path, sound)
     if plot:
         write_output(plot, draw_timeline(meeting, click.format_filename(audio.name), image_format))
     warn(meeting.warnings)
-    if reference and (end_s := max(turn.end_s for turn in truth)) > meeting.duration_s + 1:
-        warn([f"{reference} runs to {end_s:.0f} s, past the end of the audio; check that it is this recording's"])
+    if reference:
+        _check_length(reference, max(turn.end_s for turn in truth), meeting)
+    if transcript:
+        _check_length(transcript, cues[-1][-1].start_s, meeting)
     errors = score(meeting, truth) if reference else None
     if as_json:
         scored = {"score": {**errors._asdict(), "collar_s": COLLAR_S, "overlap": "left out"}} if errors else {}
-        click.echo(json.dumps({"file": str(audio), **meeting.as_dict(), **scored}))
+        click.echo(json.dumps({"file": str(audio), **formats.as_json(meeting, lines), **scored}))
         return
     click.echo(_talk_table(meeting))
     if errors:
         click.echo(_error_report(errors, COLLAR_S))
+
+
+def _pairs(given: tuple[str, ...], option: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for text in given:
+        name, _, value = text.partition("=")
+        name = unicodedata.normalize("NFC", name).strip()
+        if not name or not value or name in pairs:
+            raise EdgeVpError(f"{option} {text!r} is incomplete or repeated; give each speaker once, as in {example}")
+        pairs[name] = value
+    return pairs
+
+
+def _exported(audio: Path, meeting: "Meeting", speakers: dict[Path, str]) -> dict[Path, bytes]:
+    from edge_vp.diarization.excerpts import as_wav, speaker_audio
+    from edge_vp.diarization.recording import Recording
+
+    meeting.check_speakers(speakers.values())
+    sounds = speaker_audio(Recording(audio).blocks(), meeting.turns, speakers.values(), _EXPORT_S)
+    for speaker, samples in sounds.items():
+        if not len(samples):
+            raise EdgeVpError(f"{speaker} never speaks alone, so there is no audio to export; use another recording")
+    return {path: as_wav(sounds[speaker]) for path, speaker in speakers.items()}
+
+
+def _check_length(path: Path, end_s: float, meeting: "Meeting") -> None:
+    if end_s > meeting.duration_s + 1:
+        warn([f"{path} runs to {end_s:.0f} s, past the end of the audio; check that it is this recording's"])
 
 
 def _talk_table(meeting: "Meeting") -> str:

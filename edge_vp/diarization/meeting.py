@@ -1,13 +1,14 @@
 """What diarization finds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edge_vp.diarization import FRAME_S, NOBODY
+from edge_vp.errors import EdgeVpError
 
 
 class Turn(NamedTuple):
@@ -41,6 +42,30 @@ class Meeting:
         for turn in self.turns:
             seconds[turn.speaker] += turn.end_s - turn.start_s
         return {name: round(seconds[name], 2) for name in sorted(seconds, key=lambda name: -seconds[name])}
+
+    def renamed(self, names: Mapping[str, str]) -> "Meeting":
+        """With new names for old ones. Speakers who end up with one name become one."""
+        self.check_speakers(names)
+        speakers: dict[str, Speaker] = {}
+        for speaker in self.speakers:
+            name = names.get(speaker.name, speaker.name)
+            speakers.setdefault(name, Speaker(name, speaker.enrolled and name == speaker.name, speaker.camera))
+        turns: list[Turn] = []
+        latest: dict[str, int] = {}
+        for start_s, end_s, old in self.turns:
+            name = names.get(old, old)
+            if name in latest and start_s <= (last := turns[latest[name]]).end_s:
+                turns[latest[name]] = last._replace(end_s=max(end_s, last.end_s))
+            else:
+                latest[name] = len(turns)
+                turns.append(Turn(start_s, end_s, name))
+        return replace(self, speakers=tuple(speakers.values()), turns=tuple(turns))
+
+    def check_speakers(self, names: Iterable[str]) -> None:
+        found = [speaker.name for speaker in self.speakers]
+        for name in names:
+            if name not in found:
+                raise EdgeVpError(f"no speaker is called {name!r}; those found are: {', '.join(found) or 'none'}")
 
     def as_dict(self) -> dict[str, Any]:
         talk_time_s = self.talk_time_s

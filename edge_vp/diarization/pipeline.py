@@ -51,7 +51,7 @@ def diarize(
     else:
         spoken = np.concatenate([spoken_frames(frames) for frames in sections])
     motions = each(lambda camera: read_motion(camera, len(spoken)), views, "Watching", progress)
-    warnings = [warning for motion in motions for warning in motion.warnings]
+    warnings = recording.warnings + [warning for motion in motions for warning in motion.warnings]
     if not spoken.any():
         return Meeting(recording.duration_s, (), (), warnings=tuple(warnings))
     intensity = np.array([motion.intensity for motion in motions]).T

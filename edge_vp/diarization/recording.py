@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.audio.convert import converted_blocks
-from edge_vp.audio.files import MAX_FILE_HOURS, read_blocks
+from edge_vp.audio.convert import converted_blocks, mixed
+from edge_vp.audio.files import MAX_FILE_HOURS, read_channels
 from edge_vp.errors import AudioError
 from edge_vp.features.encoder import LOOKAHEAD_FRAMES
 from edge_vp.features.frontend import Frames, FrameStream, FrontEnd
@@ -27,6 +27,7 @@ class Recording:
         self._sample_rate = sample_rate or 0
         self.duration_s = 0.0
         """Known once the audio has been gone through."""
+        self.warnings: list[str] = []
 
     def sections(self, front_end: FrontEnd) -> Iterator[Frames]:
         """SECTION_FRAMES at a time, with the front end's lag taken out: frame i starts i hops into the audio."""
@@ -34,7 +35,7 @@ class Recording:
         flush = np.zeros((LOOKAHEAD_FRAMES + 5) * hop, np.float32)
         pending: list[Frames] = []
         start, samples, given = LOOKAHEAD_FRAMES, -len(flush), 0
-        for block in chain(self._blocks(), [flush]):
+        for block in chain(self.blocks(), [flush]):
             pending.append(stream.push(block))
             samples += len(block)
             if block is not flush and sum(frames.size for frames in pending) >= start + SECTION_FRAMES:
@@ -44,9 +45,13 @@ class Recording:
         self.duration_s = samples / SAMPLE_RATE
         yield Frames.join(pending).take(slice(start, start + samples // hop - given))
 
-    def _blocks(self) -> Iterator[np.ndarray]:
+    def blocks(self) -> Iterator[np.ndarray]:
         if isinstance(self._source, Path):
-            return read_blocks(self._source)
+            return map(mixed, read_channels(self._source, self._warn))
         if len(self._source) > 3600 * MAX_FILE_HOURS * self._sample_rate > 0:
             raise AudioError(f"the samples are longer than the limit of {MAX_FILE_HOURS} hours; cut them into parts")
         return converted_blocks(self._source, self._sample_rate)
+
+    def _warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_vp.audio.files import MAX_FILE_HOURS
 from edge_vp.diarization.meeting import Turn
+from edge_vp.diarization.textfile import parse_file
 from edge_vp.errors import EdgeVpError
 
 MAX_RTTM_BYTES = 8 << 20
@@ -19,7 +20,7 @@ _OTHER_TYPES |= {"EDIT", "IP", "SU", "CB", "A/P"}
 def as_field(text: str) -> str:
     """RTTM has no quoting, so whatever would split or hide a field becomes an underscore."""
     text = unicodedata.normalize("NFC", text)
-    return re.sub(r'^"| ', "_", "".join(letter if letter.isprintable() else "_" for letter in text)) or "_"
+    return re.sub(r'^"| |;(?=;)', "_", "".join(letter if letter.isprintable() else "_" for letter in text)) or "_"
 
 
 def format_rttm(turns: Iterable[Turn], recording: str) -> str:
@@ -31,24 +32,13 @@ def format_rttm(turns: Iterable[Turn], recording: str) -> str:
 
 def read_rttm(path: Path, recording: str) -> list[Turn]:
     """The turns of the named recording, or of the only one in the file."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_RTTM_BYTES + 1)
-        if len(text) > MAX_RTTM_BYTES:
-            raise EdgeVpError(f"larger than the limit of {MAX_RTTM_BYTES >> 20} MiB; keep this recording's lines only")
-        return parse_rttm(text, recording)
-    except OSError as error:
-        raise EdgeVpError(f"{path}: {error.strerror}; give the path of an RTTM file") from error
-    except UnicodeDecodeError as error:
-        raise EdgeVpError(f"{path}: not UTF-8 text; save the RTTM as UTF-8") from error
-    except EdgeVpError as error:
-        raise EdgeVpError(f"{path}: {error}") from error
+    return parse_file(path, lambda text: parse_rttm(text, recording), MAX_RTTM_BYTES)
 
 
 def parse_rttm(text: str, recording: str) -> list[Turn]:
     recordings: dict[str, list[Turn]] = defaultdict(list)
     for number, line in enumerate(unicodedata.normalize("NFC", text).splitlines(), 1):
-        fields = line.split()
+        fields = line.partition(";;")[0].split()
         if not fields or fields[0].startswith((";", "#")) or fields[0].upper() in _OTHER_TYPES:
             continue
         try:
@@ -65,7 +55,7 @@ def parse_rttm(text: str, recording: str) -> list[Turn]:
 
 def _turn(fields: list[str]) -> Turn:
     kind, _, _, start, duration, _, _, name, *rest = fields
-    start_s, duration_s = float(start), float(duration)
+    start_s, duration_s = (float(time.removesuffix("*")) for time in (start, duration))  # * marks an estimate
     if kind.upper() != "SPEAKER" or not all(0 <= time <= 3600 * MAX_FILE_HOURS for time in (start_s, duration_s)):
         raise ValueError(kind)
     # Two fields follow the name, so any others belong to a name that was written with its spaces.
