@@ -38,6 +38,13 @@ def converted_blocks(samples: ArrayLike, sample_rate: int) -> Iterator[np.ndarra
         yield converter.push(whole[start : start + step], last=start + step >= len(whole))
 
 
+def converted_channels(samples: np.ndarray, sample_rate: int) -> Iterator[np.ndarray]:
+    """The same with the channels kept apart, in blocks of shape (n, channels)."""
+    _check_shape(samples)
+    channels = [converted_blocks(channel, sample_rate) for channel in np.atleast_2d(samples.T)]
+    return (np.stack(blocks, axis=1) for blocks in zip(*channels, strict=True))
+
+
 def mixed(samples: np.ndarray) -> np.ndarray:
     """(n, channels) of a recording to (n,)."""
     return _mono(in_phase(samples))
@@ -52,12 +59,16 @@ def in_phase(samples: np.ndarray) -> np.ndarray:
         return left if np.var(left + right) < _CANCELLED * np.var(left - right) else samples
 
 
-def _mono(samples: np.ndarray) -> np.ndarray:
+def _check_shape(samples: np.ndarray) -> None:
     shaped = samples.ndim == 1 or (samples.ndim == 2 and 1 <= samples.shape[1] <= MAX_CHANNELS)
     if not shaped or samples.dtype.kind not in "fiu":
         raise AudioError(
             f"the samples are {samples.dtype} of shape {samples.shape}; pass numbers of shape (n,) or (n, channels)"
         )
+
+
+def _mono(samples: np.ndarray) -> np.ndarray:
+    _check_shape(samples)
     if samples.dtype.kind == "f" and samples.size and not float(max(samples.max(), -samples.min())) < MAX_AMPLITUDE:
         raise AudioError("the samples include NaN or infinite values; export or record the audio again")
     mono = np.ascontiguousarray(samples, np.float32)

@@ -30,7 +30,7 @@ class Meeting:
     speakers: tuple[Speaker, ...]
     """In the order in which they first speak."""
     turns: tuple[Turn, ...]
-    """In order of time. They never overlap."""
+    """In order of their starts. They overlap only where people have channels of their own."""
     initial_turns: tuple[Turn, ...] = ()
     """The clusters from which a published method started."""
     warnings: tuple[str, ...] = ()
@@ -77,11 +77,18 @@ class Meeting:
         }
 
 
-def turns_of(labels: np.ndarray, names: Sequence[str]) -> tuple[Turn, ...]:
-    return tuple(
-        Turn(round(start * FRAME_S, 2), round(end * FRAME_S, 2), names[labels[start]])
+def turns_of(tracks: Sequence[np.ndarray], prefix: str) -> tuple[Turn, ...]:
+    """From frame labels, of which each track has its own. Speakers are numbered in order of first speech."""
+    found = sorted(
+        (start, end, (track, labels[start]))
+        for track, labels in enumerate(tracks)
         for start, end in runs(labels).tolist()
         if labels[start] != NOBODY
+    )
+    numbers = {who: number for number, who in enumerate(dict.fromkeys(who for _, _, who in found), 1)}
+    return tuple(
+        Turn(round(start * FRAME_S, 2), round(end * FRAME_S, 2), f"{prefix}_{numbers[who]}")
+        for start, end, who in found
     )
 
 

@@ -1,58 +1,62 @@
 """Names for speakers: an enrolled person's, else a camera's, else a number. In doubt a speaker is numbered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from edge_vp.diarization import FRAME_S, NOBODY
-from edge_vp.diarization.meeting import Speaker
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.diarization import FRAME_S
+from edge_vp.diarization.excerpts import speaker_audio
+from edge_vp.diarization.meeting import Meeting, Speaker
 from edge_vp.diarization.recording import Recording
 from edge_vp.diarization.rttm import as_field
 from edge_vp.models.channel import unit
-from edge_vp.recognition.evidence import MOST_SPEECH_S, Evidence
-from edge_vp.recognition.judge import Judge
-from edge_vp.recognition.result import Result
+from edge_vp.recognition.recognizer import Recognizer
 
-_EDGE_FRAMES = 25
-"""So near another speaker's turn, speech may be theirs."""
-_SNIPPET_FRAMES = 100
+_ATTEMPT_S = 15
+"""With its pauses, this holds as much speech as an attempt takes."""
 _MOTION_STEP = 10
 CAMERA_SURENESS = 2.75
 """A camera must follow a speaker this many standard deviations better than chance."""
 
 
-def identify_speakers(recording: Recording, labels: np.ndarray, judge: Judge) -> list[Result]:
-    """One attempt a speaker, so that the bundle's false-accept rate holds for each stranger in the meeting."""
-    front_end = judge.bundle.background.front_end
-    evidence = [Evidence(judge.summariser) for _ in range(labels.max() + 1)]
-    chosen, first = _snippets(labels), 0
-    for frames in recording.sections(front_end):
-        at = np.rint((first + np.arange(frames.size)) * front_end.hop_s / FRAME_S).astype(int)
-        owners = np.where(frames.speech, chosen[np.minimum(at, len(chosen) - 1)], NOBODY)
-        for speaker, gathered in enumerate(evidence):
-            gathered.add(frames, np.flatnonzero(owners == speaker)[: gathered.room_for()], first)
-        first += frames.size
-    return [judge.decide(gathered, judge.bundle.rates.event) for gathered in evidence]
+def identify_speakers(recording: Recording, meeting: Meeting, recognizer: Recognizer, *, join: bool) -> dict[str, str]:
+    """The enrolled person by speaker. Unless they are to be joined, only the best of a person's speakers is named."""
+    sounds = speaker_audio(recording.blocks(), meeting.turns, meeting.talk_time_s, _ATTEMPT_S)
+    # One attempt a speaker, so that the bundle's false-accept rate holds for each stranger in the meeting.
+    results = {speaker: recognizer.identify(samples, SAMPLE_RATE) for speaker, samples in sounds.items()}
+    people: dict[str, str] = {}
+    for speaker in sorted(results, key=lambda speaker: -results[speaker].score):
+        if (person := results[speaker].speaker) and (join or person not in people.values()):
+            people[speaker] = person
+    return people
 
 
-def _snippets(labels: np.ndarray) -> np.ndarray:
-    """The labels, kept only for as much speech as an attempt takes, from all over each speaker's turns."""
-    width = 2 * _EDGE_FRAMES + 1
-    alone = maximum_filter1d(labels, width) == minimum_filter1d(np.where(labels == NOBODY, len(labels), labels), width)
-    chosen, wanted = np.full_like(labels, NOBODY), round(MOST_SPEECH_S / FRAME_S / _SNIPPET_FRAMES)
-    for speaker in range(labels.max() + 1):
-        rows = np.flatnonzero(alone & (labels == speaker))
-        snippets = np.array_split(rows, max(1, len(rows) // _SNIPPET_FRAMES))
-        for index in np.linspace(0, len(snippets), wanted, endpoint=False):
-            chosen[snippets[int(index + len(snippets) / wanted / 2)]] = speaker
-    return chosen
+def named(meeting: Meeting, people: Mapping[str, str], cameras: Sequence[str], intensity: np.ndarray) -> Meeting:
+    """`people` has the enrolled person by speaker, and `intensity` is (frames, cameras)."""
+    first = {person: speaker for speaker, person in people.items()}
+    meeting = meeting.renamed({speaker: first[person] for speaker, person in people.items()})
+    old = [speaker.name for speaker in meeting.speakers]
+    seen_by = match_cameras(_talking(meeting, len(intensity)), intensity) if cameras and old else {}
+    speakers = name_speakers(
+        [people.get(name) for name in old], [cameras[seen_by[at]] if at in seen_by else None for at in range(len(old))]
+    )
+    meeting = meeting.renamed({name: speaker.name for name, speaker in zip(old, speakers, strict=True)})
+    return replace(meeting, speakers=speakers)
 
 
-def match_cameras(labels: np.ndarray, intensity: np.ndarray) -> dict[int, int]:
-    """Speaker to camera, where each is the other's best match and chance does not explain it."""
-    talking = (labels[::_MOTION_STEP] == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
+def _talking(meeting: Meeting, frames: int) -> np.ndarray:
+    rows = {speaker.name: np.zeros(frames, bool) for speaker in meeting.speakers}
+    for start_s, end_s, speaker in meeting.turns:
+        rows[speaker][round(start_s / FRAME_S) : round(end_s / FRAME_S)] = True
+    return np.array(list(rows.values()))
+
+
+def match_cameras(talking: np.ndarray, intensity: np.ndarray) -> dict[int, int]:
+    """From (speakers, frames) to a camera by speaker, where each is the other's best match beyond chance."""
+    talking = talking[:, ::_MOTION_STEP].astype(np.float32)
     # Compressed, so that a change of light or someone walking out counts for little more than a gesture.
     moving = np.sqrt(np.minimum(intensity[::_MOTION_STEP], np.quantile(intensity[::_MOTION_STEP], 0.97, axis=0)))
     talking, moving = (_centred_unit(rows) for rows in (talking, moving.T))

@@ -9,16 +9,16 @@ import numpy as np
 
 from edge_vp.diarization import METHODS, NOBODY, agglomeration, initialisation
 from edge_vp.diarization.activity import spoken_frames, with_pauses
+from edge_vp.diarization.channels import only_own, own_frames, separate_channels
 from edge_vp.diarization.clustering import label_speech
 from edge_vp.diarization.description import describe
-from edge_vp.diarization.meeting import Meeting, renumbered, turns_of
+from edge_vp.diarization.meeting import Meeting, Speaker, turns_of
 from edge_vp.diarization.motion import Camera, check_camera, read_motion
-from edge_vp.diarization.naming import identify_speakers, match_cameras, name_speakers
-from edge_vp.diarization.recording import Audio, Recording
+from edge_vp.diarization.naming import identify_speakers, named
+from edge_vp.diarization.recording import SECTION_FRAMES, Audio, Recording
 from edge_vp.errors import EdgeVpError
 from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.recognizer import Recognizer
-from edge_vp.recognition.result import Result
 from edge_vp.training.background import shipped_background
 from edge_vp.training.network import read_network
 
@@ -56,29 +56,37 @@ def diarize(
         return Meeting(recording.duration_s, (), (), warnings=tuple(warnings))
     intensity = np.array([motion.intensity for motion in motions]).T
 
-    labels, initial = np.full((2, len(spoken)), NOBODY)
-    if method == "default":
-        labels[spoken] = label_speech(description, speakers)
-    else:
+    initial = np.full(len(spoken), NOBODY)
+    if method != "default":
         cepstra = np.concatenate([frames.cepstra for frames in recording.sections(agglomeration.FRONT_END)])[spoken]
         initial[spoken] = _first_clusters(method, cepstra, intensity[spoken] if views else intensity, speakers)
-        labels[spoken] = agglomeration.agglomerate(cepstra, initial[spoken], speakers)
+        tracks = [_on_frames(spoken, agglomeration.agglomerate(cepstra, initial[spoken], speakers))]
+    elif (channels := separate_channels(recording.power, spoken)) and speakers in (None, len(channels)):
+        own = own_frames(recording.power[:, channels])
+        tracks = []
+        for column, channel in enumerate(channels):
+            heard = (
+                only_own(frames, own[number * SECTION_FRAMES :, column])
+                for number, (frames,) in enumerate(recording.channel_sections(background.front_end, [channel]))
+            )
+            description = describe(heard, background, model)
+            tracks.append(_on_frames(description.spoken, label_speech(description, 1 if speakers else None)))
+    else:
+        tracks = [_on_frames(spoken, label_speech(description, speakers))]
 
-    enrolled: list[str | None] = [None] * (labels.max() + 1)
-    if recognizer:
-        enrolled = _one_name_each(identify_speakers(recording, labels, recognizer.judge), labels, bool(speakers))
-    if speakers and len(enrolled) < speakers:
-        warnings.append(f"only {len(enrolled)} of the {speakers} speakers could be told apart")
-    labels = with_pauses(labels)
-    seen_by = {speaker: views[at].name for speaker, at in match_cameras(labels, intensity).items()} if views else {}
-    named = name_speakers(enrolled, [seen_by.get(speaker) for speaker in range(len(enrolled))])
-    return Meeting(
-        recording.duration_s,
-        named,
-        turns_of(labels, [speaker.name for speaker in named]),
-        turns_of(with_pauses(initial), [f"cluster_{number + 1}" for number in range(initial.max() + 1)]),
-        tuple(warnings),
-    )
+    turns = turns_of([with_pauses(labels) for labels in tracks], "speaker")
+    found = tuple(map(Speaker, dict.fromkeys(turn.speaker for turn in turns)))
+    if speakers and len(found) < speakers:
+        warnings.append(f"only {len(found)} of the {speakers} speakers could be told apart")
+    meeting = Meeting(recording.duration_s, found, turns, turns_of([with_pauses(initial)], "cluster"), tuple(warnings))
+    enrolled = identify_speakers(recording, meeting, recognizer, join=not speakers) if recognizer else {}
+    return named(meeting, enrolled, [camera.name for camera in views], intensity)
+
+
+def _on_frames(spoken: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    track = np.full(len(spoken), NOBODY)
+    track[spoken] = labels
+    return track
 
 
 def _check_request(speakers: int | None, cameras: Sequence[Camera], method: str, has_network: bool) -> None:
@@ -105,17 +113,3 @@ def _first_clusters(method: str, cepstra: np.ndarray, intensity: np.ndarray, spe
     if method == "linear":
         return initialisation.linear(len(cepstra), speakers)
     return initialisation.improved_linear(cepstra, speakers)
-
-
-def _one_name_each(results: Sequence[Result], labels: np.ndarray, fixed_count: bool) -> list[str | None]:
-    """Speakers who pass as the same person become one, in `labels` too; if their number is fixed, the best is named."""
-    best: dict[str | None, int] = {}
-    for speaker in sorted(range(len(results)), key=lambda speaker: -results[speaker].score):
-        best.setdefault(results[speaker].speaker, speaker)
-    names = [result.speaker if best[result.speaker] == speaker else None for speaker, result in enumerate(results)]
-    if fixed_count:
-        return names
-    merged = np.array([best[result.speaker] if result.speaker else speaker for speaker, result in enumerate(results)])
-    spoken = labels != NOBODY
-    labels[spoken] = renumbered(merged)[labels[spoken]]
-    return [names[speaker] for speaker in dict.fromkeys(merged)]

@@ -92,7 +92,8 @@ def test_unrelated_motion_seldom_names_anyone():
     rng, named = np.random.default_rng(0), 0
     for _ in range(50):
         labels = rng.permutation(np.arange(24) % 4).repeat(500)
-        named += len(match_cameras(labels, uniform_filter1d(rng.random((len(labels), 4)), 300, axis=0)))
+        talking = labels == np.arange(4)[:, None]
+        named += len(match_cameras(talking, uniform_filter1d(rng.random((len(labels), 4)), 300, axis=0)))
     assert named <= 4
 
 
