@@ -10,6 +10,7 @@ bundle: home.evp                # reloaded when the file is replaced, and on SIG
 # state_dir: .                  # where the lockout is kept; the service sets its own
 
 audio:
+  # name: porch                 # `source` in events; default: the node's name. Make `audio` a list for several.
   device: USB                   # part of the name; `edge-vp doctor` lists the names
   # rate: 48000                 # default: 16000, or else a rate that the device offers
   # channels: 6                 # how many to open
@@ -34,8 +35,9 @@ mqtt:
   # discovery_prefix: homeassistant
 
 # verify:
+  # source: porch               # the only source that verify may use
   # timeout_s: 10               # for a request that gives none
-  # attempts: 5                 # denials in a row that lock verify out
+  # attempts: 5                 # denials that lock one claim out
   # lockout_s: 30               # doubles with each further denial
   # max_lockout_s: 3600
 

@@ -1,29 +1,45 @@
 """Writing files that survive a power cut."""
 
 import os
+import shutil
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 
 def write_atomically(path: Path, *parts: bytes) -> None:
-    """Replace a file in one step, readable by its owner alone. On failure the old file stays whole."""
+    """Replace a file in one step. On failure the old file stays whole.
+
+    It keeps its owner, group and mode. A new file is readable by its owner alone.
+    """
     path = path.resolve()
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".edge-vp-")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".edge-vp-")
+    temporary = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            # When root replaces the service's file, the service must still be able to read it.
-            with suppress(FileNotFoundError, PermissionError):
-                old = path.stat()
-                os.fchown(descriptor, old.st_uid, old.st_gid)
+            with suppress(FileNotFoundError):
+                _copy_access(path, temporary)
             file.writelines(parts)
             file.flush()
             os.fsync(descriptor)
-        Path(temporary).replace(path)
+        temporary.replace(path)
     finally:
-        Path(temporary).unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """Only root can give a file away, and FAT stores no permissions, so each part may be refused."""
+    wanted = old.stat()
+    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+        with suppress(PermissionError):
+            os.chown(new, owner, group)
+    with suppress(PermissionError):
+        shutil.copystat(old, new)  # the mode and any access control list
+        if new.stat().st_gid != wanted.st_gid:  # what one group was allowed must not pass to another
+            new.chmod(stat.S_IMODE(wanted.st_mode) & ~stat.S_IRWXG)

@@ -18,8 +18,8 @@ from pathlib import Path
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-# Allowed for the request and the response to travel, on top of the listening window.
-TRANSIT_S = 1.0
+# Allowed on top of the listening window, for the node to judge it and for the messages to travel.
+TRANSIT_S = 2.5
 MIN_KEY_BYTES = 32
 _SIGNED = re.compile(rb'(.+),"hmac":"([0-9a-f]{64})"}', re.DOTALL)
 
@@ -36,16 +36,17 @@ def authentic(key: bytes, topic: str, payload: bytes) -> dict | None:
 class Attempt:
     """One question. Its random transaction defeats replays, and its deadline defeats late delivery."""
 
-    def __init__(self, node: str, key: bytes, speaker: str | None, timeout_s: float) -> None:
+    def __init__(self, node: str, key: bytes, speaker: str | None, timeout_s: float, source: str | None = None) -> None:
         self.request_topic = f"edge-vp/{node}/request/verify"
         self.response_topic = f"edge-vp/{node}/response/verify"
         self.admitted: str | None = None
         self.reason: str | None = None
         self._key = key
-        self._speaker = speaker and unicodedata.normalize("NFC", speaker)
+        self._terms = {"speaker": speaker and unicodedata.normalize("NFC", speaker), "source": source}
+        self._terms = {field: value for field, value in self._terms.items() if value is not None}
         self._transaction = secrets.token_hex(16)
         self._deadline = time.monotonic() + timeout_s + TRANSIT_S
-        self.request = json.dumps({"transaction": self._transaction, "speaker": self._speaker, "timeout_s": timeout_s})
+        self.request = json.dumps({"transaction": self._transaction, "timeout_s": timeout_s, **self._terms})
 
     @property
     def waiting(self) -> bool:
@@ -55,12 +56,13 @@ class Attempt:
         response = authentic(self._key, self.response_topic, payload)
         if not (self.waiting and response and response["transaction"] == self._transaction):
             return
-        self.reason = response["reason"]
-        # Requests are not signed, so the claim could have been removed on the way.
-        if response["granted"] is True and self._speaker in (None, response["speaker"]):
+        self.reason = "; ".join(filter(None, [response["reason"], response.get("remedy")]))
+        # Requests are not signed, so what we asked could have been changed on the way.
+        altered = [field for field, value in self._terms.items() if response.get(field) != value]
+        if response["granted"] is True and not altered:
             self.admitted = response["speaker"]
         elif response["granted"]:
-            self.reason = "wrong_speaker"
+            self.reason = f"wrong_{altered[0]}"
 
 
 def ask(client: Client, host: str, port: int, attempt: Attempt) -> None:
@@ -83,6 +85,7 @@ def main() -> None:
     parser.add_argument("node")
     parser.add_argument("--key-file", type=Path, required=True, help="the node's mqtt.signing_key_file")
     parser.add_argument("--speaker", help="who a card or PIN says this is")
+    parser.add_argument("--source", help="the microphone at this door, if the node has several")
     parser.add_argument("--timeout", type=float, default=10, help="seconds to listen")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=1883)
@@ -101,7 +104,7 @@ def main() -> None:
             client.username_pw_set(options.username, password)
         if options.ca_file:
             client.tls_set(options.ca_file)
-        attempt = Attempt(options.node, key, options.speaker, options.timeout)
+        attempt = Attempt(options.node, key, options.speaker, options.timeout, options.source)
         ask(client, options.host, options.port, attempt)
     except (OSError, ValueError) as error:
         sys.exit(f"stay shut: {error}")

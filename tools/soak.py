@@ -217,8 +217,8 @@ class Soak:
     def bundle_damaged(self) -> None:
         self.site.replace_bundle(self._full[: self._random.randrange(len(self._full))])
         self.site.status(lambda status: status["bundle_error"])
-        named = [event["speaker"] for event in self.site.hear("lj")]
-        self.findings.expect("lj" in named, "the old bundle stopped serving")
+        self.site.request(speaker="lj")
+        self.findings.expect(not self.site.hear("lj"), "the old bundle served on")
         self._restore_bundle()
 
     def person_removed(self) -> None:

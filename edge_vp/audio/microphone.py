@@ -76,6 +76,10 @@ class Block(NamedTuple):
     def seconds(self) -> float:
         return len(self.samples) / SAMPLE_RATE
 
+    def after(self, count: int) -> "Block":
+        """Without that many of its first samples."""
+        return self._replace(samples=self.samples[count:], captured_at=self.captured_at + count / SAMPLE_RATE)
+
 
 def list_devices() -> list[Device]:
     """The input devices that are free now. ALSA hides one that another program holds."""

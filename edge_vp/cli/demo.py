@@ -30,8 +30,10 @@ def command(speed: float) -> None:
         scene = Scene(speed)
         with console.status("Enrolling (the first run also compiles, which takes a while)"):
             build(CLIPS / "voices", config.bundle)
-            daemon = Daemon(config, lambda: scene)
-        console.print(f"Enrolled [bold]{', '.join(daemon.listener.recognizer.names)}[/]. All voices are synthetic.")
+            daemon = Daemon(config, lambda _: scene)
+        console.print(
+            f"Enrolled [bold]{', '.join(daemon.streams[config.node].recognizer.names)}[/]. All voices are synthetic."
+        )
         console.print(f"Streaming a scene through the daemon at {speed:g} times real time.\n")
         turns = list(scene.turns)
         with closing(daemon):

@@ -43,7 +43,7 @@ def command(path: Path, watch: bool) -> None:
     from edge_vp.daemon.loop import Daemon
 
     with ExitStack() as stack:
-        daemon = stack.enter_context(closing(Daemon(config, lambda: Microphone(config.audio))))
+        daemon = stack.enter_context(closing(Daemon(config, Microphone)))
         stopping = threading.Event()
         signal.signal(signal.SIGTERM, lambda *_: stopping.set())
         signal.signal(signal.SIGINT, lambda *_: stopping.set())

@@ -7,7 +7,7 @@ import difflib
 import os
 import re
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import msgspec
 import yaml
@@ -17,6 +17,7 @@ from edge_vp.errors import ConfigError
 
 MAX_FILE_BYTES = 64 << 10
 _MAX_BRACKETS = 200  # the parser takes quadratic time over open ones
+_SERVICE_CONFIG, _SERVICE_STATE = "/etc/edge-vp/config.yaml", "/var/lib/edge-vp/state"
 _CREDENTIAL = "credential:"
 _UNSET = ("", "~", "null")
 _BOOLEANS = yaml.SafeLoader.bool_values
@@ -39,7 +40,9 @@ def load_config(path: Path) -> Config:
         raise too_deep from error
     if root is None:
         raise ConfigError(f"{path}: is empty; set at least node and bundle")
-    state_dir = Path(os.environ.get("STATE_DIRECTORY") or path.absolute().parent)
+    # A command that reads the service's configuration must find the service's state.
+    is_service = os.path.realpath(path) == os.path.realpath(_SERVICE_CONFIG)
+    state_dir = Path(os.environ.get("STATE_DIRECTORY") or (_SERVICE_STATE if is_service else path.absolute().parent))
     return _Reader(path).section(Config, root, "", {"state_dir": state_dir})
 
 
@@ -64,7 +67,7 @@ class _Reader:
     def section(self, kind: Any, node: yaml.Node, prefix: str, defaults: dict[str, Any]) -> Any:
         if not isinstance(node, yaml.MappingNode):
             raise self._error(node, f"{prefix[:-1] or 'the file'} holds settings; write one `name: value` a line")
-        fields = {field.name: field for field in msgspec.structs.fields(kind)}
+        fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
         values, seen = dict(defaults), set()
         for key, value in node.value:
             name = self._text(key, "a setting's name")
@@ -78,6 +81,9 @@ class _Reader:
                 values[name] = section() if self._value(bool, value, prefix + name) else None
             elif value.value in _UNSET and not (fields[name].required and value.value and name not in defaults):
                 continue
+            elif get_origin(fields[name].type) is tuple:
+                entries = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                values[name] = tuple(self.section(section, entry, f"{prefix}{name}.", {}) for entry in entries)
             elif section:
                 values[name] = self.section(section, value, f"{prefix}{name}.", {})
             else:
@@ -86,7 +92,7 @@ class _Reader:
             if field.required and name not in values:
                 raise self._error(node, f"{prefix}{name} is missing; add a line `{name}: ...`")
         try:
-            return kind(**values)
+            return kind(**{fields[name].name: value for name, value in values.items()})
         except ValueError as error:
             raise ConfigError(f"{self._path}: {prefix and prefix[:-1] + ': '}{error}") from error
 
@@ -127,14 +133,14 @@ def setting_names(kind: Any = Config, prefix: str = "") -> list[str]:
     """The dotted name of every setting and section."""
     names = []
     for field in msgspec.structs.fields(kind):
-        names.append(prefix + field.name)
+        names.append(prefix + field.encode_name)
         if section := _section_type(field.type):
-            names += setting_names(section, f"{prefix}{field.name}.")
+            names += setting_names(section, f"{prefix}{field.encode_name}.")
     return names
 
 
 def _suggestion(kind: Any, prefix: str, name: str) -> str:
-    siblings = kind.__struct_fields__
+    siblings = kind.__struct_encode_fields__
     misplaced = [known for known in setting_names() if name == known or known.endswith(f".{name}")]
     misspelt = [prefix + known for known in difflib.get_close_matches(name.lower(), siblings)]
     guesses = misplaced or misspelt

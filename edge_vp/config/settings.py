@@ -6,20 +6,32 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from edge_vp.audio.microphone import MicrophoneSettings
 
 MAX_WINDOW_S = 60
+MAX_SOURCES = 16
 
 Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 PositiveSeconds = Annotated[float, Meta(ge=0.1, le=86_400)]
+SourceName = Annotated[str, Meta(max_length=64)]
 WindowSeconds = Annotated[float, Meta(gt=0, le=MAX_WINDOW_S)]
 
 
+def default_budget_ms(has_network: bool) -> float:
+    return 1500.0 if has_network else 50.0
+
+
 class AudioSettings(MicrophoneSettings, frozen=True, kw_only=True):
+    name: SourceName | None = None
     wait_at_start_s: Seconds = 20
     zeros_timeout_s: Seconds = 10
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        return f"microphone {self.device!r}"
 
 
 class TlsSettings(Struct, frozen=True, kw_only=True):
@@ -62,6 +74,7 @@ class MqttSettings(Struct, frozen=True, kw_only=True):
 
 
 class VerifySettings(Struct, frozen=True, kw_only=True):
+    source: SourceName | None = None
     timeout_s: WindowSeconds = 10
     attempts: Annotated[int, Meta(ge=1, le=1000)] = 5
     lockout_s: PositiveSeconds = 30
@@ -84,19 +97,38 @@ class Config(Struct, frozen=True, kw_only=True):
     latency_budget_ms: Annotated[float, Meta(gt=0, le=10_000)] | None = None
     event_expiry_s: Annotated[float, Meta(ge=1, le=3600)] = 5
     status_interval_s: PositiveSeconds = 10
-    audio: AudioSettings = AudioSettings()
+    inputs: tuple[AudioSettings, ...] = field(default=(), name="audio")
     mqtt: MqttSettings | None = None
     verify: VerifySettings = VerifySettings()
     unrecognised: UnrecognisedSettings | None = None
 
     def __post_init__(self) -> None:
         _check_topic_level("node", self.node)
+        if len(self.inputs) > MAX_SOURCES:
+            raise ValueError(f"audio has more than {MAX_SOURCES} sources; spread them over several nodes")
+        if len(self.inputs) > 1 and len({source.name for source in self.inputs} - {None}) < len(self.inputs):
+            raise ValueError("audio has several sources; give each a `name` of its own")
+        if self.verify.source not in (None, *self.sources):
+            raise ValueError(f"verify.source {self.verify.source!r} is not in audio; use the name of a source there")
+
+    @property
+    def sources(self) -> dict[str, AudioSettings]:
+        """The microphones and streams by name. One without a name takes the node's."""
+        return {source.name or self.node: source for source in self.inputs or [AudioSettings()]}
+
+    @property
+    def audio(self) -> AudioSettings:
+        """The first source."""
+        return next(iter(self.inputs), AudioSettings())
 
     @property
     def node_id(self) -> str:
         """The node's name in ASCII, for file names and identifiers. Different names give different results."""
         plain = re.sub(r"[^a-zA-Z0-9_-]", "_", self.node)
         return plain if plain == self.node else f"{plain}-{hashlib.sha256(self.node.encode()).hexdigest()[:8]}"
+
+    def state_file(self, kind: str) -> Path:
+        return self.state_dir / f"{self.node_id}.{kind}"
 
     def topic(self, name: str) -> str:
         return f"edge-vp/{self.node}/{name}"

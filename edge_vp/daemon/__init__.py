@@ -1,1 +1,1 @@
-"""The service: microphone in, MQTT out."""
+"""The service: audio in, MQTT out."""

@@ -3,8 +3,6 @@
 import time
 from collections import deque
 
-from edge_vp.audio.microphone import Block
-
 _REMEMBERED_DECISIONS = 1000
 
 
@@ -15,8 +13,8 @@ class Latencies:
         self.overruns = 0
         self._recent_ms: deque[float] = deque(maxlen=_REMEMBERED_DECISIONS)
 
-    def record(self, block: Block, budget_ms: float) -> float:
-        latency_ms = 1000 * (time.monotonic() - block.delivered_at)
+    def record(self, since: float, budget_ms: float) -> float:
+        latency_ms = 1000 * (time.monotonic() - since)
         self._recent_ms.append(latency_ms)
         self.overruns += latency_ms > budget_ms
         return latency_ms

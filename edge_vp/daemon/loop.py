@@ -4,56 +4,62 @@ import logging
 import math
 import select
 import time
-import uuid
-from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from edge_vp import Result
 from edge_vp.audio.microphone import Block
-from edge_vp.config.settings import Config
+from edge_vp.config.settings import AudioSettings, Config, default_budget_ms
 from edge_vp.daemon import memory
-from edge_vp.daemon.audio_input import AudioInput, Source
 from edge_vp.daemon.bundle_watch import BundleWatch
+from edge_vp.daemon.events import Decision, Message, Publisher, timestamp
+from edge_vp.daemon.inputs.decisions import DecisionStream
+from edge_vp.daemon.inputs.source import ReopeningSource, Source
 from edge_vp.daemon.latency import Latencies
-from edge_vp.daemon.listener import Listener
-from edge_vp.daemon.lockout import Lockout
-from edge_vp.daemon.mqtt import Link
-from edge_vp.daemon.requests import RequestGate
+from edge_vp.daemon.loading import LoadedBundle
+from edge_vp.daemon.mqtt.link import Link
 from edge_vp.daemon.systemd import Notifier
-from edge_vp.daemon.unrecognised import UnrecognisedFolder
-from edge_vp.daemon.verify import Verifier
-from edge_vp.errors import AudioError
+from edge_vp.daemon.verify.lockout import Lockout
+from edge_vp.daemon.verify.requests import RequestGate
+from edge_vp.daemon.verify.verifier import Verifier
+from edge_vp.errors import AudioError, BundleError
 
 # Waking up costs more than the work does, so audio is held back until shortly before a decision could come.
 _WAKE_EARLY_S = 0.08
 _POLL_S = 0.05
 _MAX_BACKLOG_S = 2.0
 
-Message = dict[str, Any]
 log = logging.getLogger(__name__)
 
 
 class Daemon:
     """Call `step` until it is time to stop, then `close`."""
 
-    def __init__(self, config: Config, open_source: Callable[[], Source]) -> None:
+    def __init__(self, config: Config, open_source: Callable[[AudioSettings], Source]) -> None:
         self.config = config
         self.link = Link(config, config.mqtt) if config.mqtt else None
-        self.bundle = BundleWatch(config.bundle, config.latency_budget_ms)
-        self.listener = Listener(self.bundle.engine.recognizer)
-        max_age_s = _MAX_BACKLOG_S + self.bundle.engine.budget_ms / 1000
-        self.audio = AudioInput(config.audio, open_source, self._on_gap, max_age_s)
-        self._latencies = Latencies()
-        self._lockout = Lockout(config.state_dir / f"{config.node_id}.lockout", config.verify)
-        self._gate = RequestGate()
-        self.verifier = Verifier(config.verify, self.bundle, self._lockout, self._latencies, self._respond)
-        self._unrecognised = UnrecognisedFolder(config.unrecognised) if config.unrecognised else None
         self._notifier = Notifier()
+        self.bundle = BundleWatch(config.bundle, config.latency_budget_ms)
+        if self.bundle.error and not self._patient:
+            raise BundleError(self.bundle.error)
+        self.sources = {
+            name: ReopeningSource(settings, partial(open_source, settings), partial(self._on_gap, name))
+            for name, settings in config.sources.items()
+        }
+        self.streams: dict[str, DecisionStream] = {}
+        """By source. Empty while no bundle is loaded."""
+        self._latencies = Latencies()
+        self._publisher = Publisher(config, self.link, self.bundle)
+        self._lockout = Lockout(config.state_file("lockout"), config.verify)
+        self._gate = RequestGate()
+        self.verifier = Verifier(
+            config.verify, self.bundle, self.sources, self._lockout, self._latencies, self._publisher.response
+        )
+        self._adopted: LoadedBundle | None = None
+        self._adopt()
         self._started_at = time.monotonic()
-        self._expired_events = 0
         self._availability: bytes | None = None
         self._reported: tuple[Any, ...] = ()
         self._report_at = 0.0
@@ -62,21 +68,35 @@ class Daemon:
 
     @property
     def problem(self) -> str | None:
-        """Why the node is offline."""
-        return self.bundle.problem or self.audio.problem
+        """Why the node is offline. One input that works keeps it online."""
+        problems = list(self._input_problems().values())
+        return self.bundle.problem or (problems[0] if all(problems) else None)
+
+    @property
+    def warning(self) -> str | None:
+        """What is wrong although the node may be online."""
+        failed = (f"{name}: {problem}" for name, problem in self._input_problems().items() if problem)
+        return None if self.problem else next(failed, self.bundle.remedy)
 
     def step(self, longest_nap_s: float = math.inf) -> list[Message]:
         """Wait briefly for something to do, and do it. Returns the events that it gave."""
         self._wait(longest_nap_s)
+        self._notifier.feed_watchdog()
         self.bundle.poll()
-        events = self._hear()
+        blocks = {name: source.read(self._max_age_s) for name, source in self.sources.items()}
+        for name, block in blocks.items():
+            if block:
+                self.verifier.hear(name, block)
         self.verifier.poll()
+        self._adopt()
+        events = [event for name, block in blocks.items() for event in self._decide(name, block)]
+        self._lockout.poll()
         for message in self.link.poll() if self.link else []:
             if request := self._gate.admit(bytes(message.payload), retained=message.retain):
-                self.verifier.request(request, audio_flowing=self.audio.flowing)
-        self._lockout.poll()
-        if not self.verifier.listening:
-            self.audio.reopen_if_blank()
+                self.verifier.request(request)
+        for name, source in self.sources.items():
+            if name != self.verifier.listening_to:
+                source.reopen_if_blank()
         self._report()
         self._give_up_if_never_heard()
         return events
@@ -84,137 +104,144 @@ class Daemon:
     def close(self) -> None:
         self._notifier.notify("STOPPING=1")
         self.verifier.deny("stopping")
-        self.audio.close()
+        for source in self.sources.values():
+            source.close()
         self.bundle.close()
         if self.link:
             self.link.retain("status", msgspec.json.encode(self.status() | {"state": "offline", "problem": "stopped"}))
             self.link.close()
-        if self._unrecognised:
-            self._unrecognised.close()
+        self._publisher.close()
 
     def status(self) -> Message:
-        engine, stream = self.bundle.engine, self.listener.stream
+        loaded, sources = self.bundle.loaded, self.sources.values()
+        inputs = [
+            {"name": name, "problem": problem, **self._levels(name)} for name, problem in self._input_problems().items()
+        ]
         return {
             "state": "offline" if self.problem else "online",
             "problem": self.problem,
-            "time": _timestamp(datetime.now(UTC)),
+            "warning": self.warning,
+            "time": timestamp(time.monotonic()),
             "uptime_s": round(time.monotonic() - self._started_at),
-            "level_db": round(float(stream.level_db), 1) if self.audio.flowing else None,
-            "noise_floor_db": round(float(stream.noise_floor_db), 1) if self.audio.flowing else None,
+            **self._levels(inputs[0]["name"]),
+            "sources": inputs,
             "latency_ms": self._latencies.percentiles(),
-            "latency_budget_ms": engine.budget_ms,
+            "latency_budget_ms": self._budget_ms,
             "overruns": self._latencies.overruns,
-            "effort": engine.effort,
-            "heard_s": round(self.audio.heard_s, 1),
-            "audio_gaps": self.audio.gaps,
-            "dropped_audio_ms": round(1000 * self.audio.dropped_s),
-            "dropped_events": self._expired_events + (self.link.dropped if self.link else 0),
-            "bundle": engine.recognizer.bundle_id,
+            "effort": loaded and loaded.effort,
+            "heard_s": round(sum(source.heard_s for source in sources), 1),
+            "audio_gaps": sum(source.gaps for source in sources),
+            "dropped_audio_ms": round(1000 * sum(source.dropped_s for source in sources)),
+            "dropped_events": self._publisher.expired + (self.link.dropped if self.link else 0),
+            "bundle": loaded and loaded.recognizer.bundle_id,
             "bundle_error": self.bundle.error,
-            "people": len(engine.recognizer.names),
-            "reloading": not self.bundle.current(),
+            "people": len(loaded.recognizer.names) if loaded else 0,
+            "reloading": bool(loaded and not self.bundle.current()),
             "reloads": self.bundle.reloads,
             "verify": {
-                "listening": self.verifier.listening,
+                "listening": self.verifier.listening_to is not None,
                 "granted": self.verifier.granted,
                 "denied": self.verifier.denied,
                 "ignored": self._gate.ignored,
-                "locked_for_s": round(self._lockout.remaining_s, 1),
+                "locked_for_s": round(self._lockout.longest_s, 1),
+                "remedy": self.bundle.remedy,
             },
         }
 
-    def _wait(self, longest_nap_s: float) -> None:
-        nap_s = 0.0 if self.verifier.listening else min(longest_nap_s, self.listener.slack_s - _WAKE_EARLY_S)
-        if self.audio.source and self.audio.flowing:
-            self.audio.source.hold(nap_s)
-        else:
-            nap_s = 0.0
-        timeout_s = _POLL_S + max(0.0, min(nap_s, self._report_at - time.monotonic()))
-        select.select([each for each in (self.audio.source, self.link and self.link.socket) if each], [], [], timeout_s)
+    @property
+    def _patient(self) -> bool:
+        """At a terminal a wrong path or device name should end the command. A service waits as long as it takes."""
+        return self._notifier.supervised
 
-    def _hear(self) -> list[Message]:
-        block = self.audio.read()
-        if block or not self.audio.flowing:
-            self._notifier.feed_watchdog()
-        if block:
-            self.verifier.hear(block)
-            self.audio.dropped_s += self.listener.add(block)
-        if not self.bundle.current():
-            return []
-        if self.listener.recognizer is not self.bundle.engine.recognizer:
-            self.listener.switch(self.bundle.engine.recognizer)
-            memory.release()
-        return [event for decision in self.listener.decide() if (event := self._announce(*decision))]
+    @property
+    def _budget_ms(self) -> float:
+        loaded = self.bundle.loaded
+        return loaded.budget_ms if loaded else self.config.latency_budget_ms or default_budget_ms(has_network=False)
 
-    def _announce(self, result: Result, block: Block) -> Message | None:
-        age_s = time.monotonic() - block.delivered_at
-        if age_s > self.config.event_expiry_s:
-            self._expired_events += 1
-            return None
-        event = {
-            "event_type": "unknown" if result.speaker is None else "identified",
-            "speaker": result.speaker,
-            "score": round(result.score, 3),
-            "reason": result.reason,
-            "id": uuid.uuid4().hex,
-            "speech_ms": result.speech_ms,
-            **self._stamp(age_s),
-            "latency_ms": round(self._latencies.record(block, self.bundle.engine.budget_ms), 2),
-        }
-        if self.link:
-            self.link.send("event", event)
-        if self._unrecognised and result.speaker is None:
-            self._unrecognised.keep(self.listener.audio_of(result))
-        return event
+    @property
+    def _max_age_s(self) -> float:
+        return _MAX_BACKLOG_S + self._budget_ms / 1000
 
-    def _respond(self, response: Message) -> None:
-        if self.link:
-            self.link.send("response/verify", response | self._stamp(0))
+    def _input_problems(self) -> dict[str, str | None]:
+        return {name: source.problem for name, source in self.sources.items()}
 
-    def _stamp(self, age_s: float) -> Message:
-        heard = datetime.now(UTC) - timedelta(seconds=age_s)
+    def _levels(self, name: str) -> Message:
+        stream = self.streams[name].stream if name in self.streams and self.sources[name].flowing else None
         return {
-            "time": _timestamp(heard),
-            "expires_at": _timestamp(heard + timedelta(seconds=self.config.event_expiry_s)),
-            "bundle": self.bundle.engine.recognizer.bundle_id,
+            "level_db": stream and round(float(stream.level_db), 1),
+            "noise_floor_db": stream and round(float(stream.noise_floor_db), 1),
         }
 
-    def _on_gap(self) -> None:
-        self.verifier.deny("audio_lost")
-        self.listener.restart()
+    def _wait(self, longest_nap_s: float) -> None:
+        naps_s = [self._report_at - time.monotonic()] if self.sources else [0.0]
+        for name, source in self.sources.items():
+            idle = source.flowing and name in self.streams and name != self.verifier.listening_to
+            naps_s.append(min(longest_nap_s, self.streams[name].slack_s - _WAKE_EARLY_S) if idle else 0.0)
+            if source.opened and source.flowing:
+                source.opened.hold(naps_s[-1])
+        readable = [*(source.opened for source in self.sources.values()), self.link and self.link.socket]
+        select.select([each for each in readable if each], [], [], _POLL_S + max(0.0, min(naps_s)))
+
+    def _adopt(self) -> None:
+        """Bring everything that depends on the bundle up to date with it."""
+        if (loaded := self.bundle.loaded) is self._adopted:
+            return
+        self._adopted = loaded
+        if loaded is None:
+            self.streams.clear()
+        else:
+            for name in self.sources:
+                self.streams.setdefault(name, DecisionStream(loaded.recognizer)).switch(loaded.recognizer)
+            self._lockout.keep_only(loaded.recognizer.names)
+        memory.release()
+
+    def _decide(self, name: str, block: Block | None) -> Iterator[Message]:
+        if (stream := self.streams.get(name)) is None:
+            return
+        if block:
+            self.sources[name].dropped_s += stream.add(block)
+        for result, last, origin in stream.decide() if self.bundle.current() else ():
+            latency_ms = self._latencies.record(last.delivered_at, self._budget_ms)
+            decision = Decision(result, name, origin, last.delivered_at, latency_ms, partial(stream.audio_of, result))
+            if event := self._publisher.event(decision):
+                yield event
+
+    def _on_gap(self, name: str) -> None:
+        if name == self.verifier.listening_to:
+            self.verifier.deny("audio_lost")
+        if name in self.streams:
+            self.streams[name].restart()
 
     def _report(self) -> None:
         problem = self.problem
         availability = b"offline" if problem else b"online"
         condition = (
             problem,
-            self.bundle.error,
+            self._input_problems(),
             self.bundle.reloads,
-            self.verifier.listening,
-            bool(self._lockout.remaining_s),
+            self.verifier.listening_to,
+            bool(self._lockout.longest_s),
             self.link and self.link.connections,
         )
         if condition != self._reported or time.monotonic() >= self._report_at:
             self._reported, self._report_at = condition, time.monotonic() + self.config.status_interval_s
-            self._notifier.notify(f"STATUS={problem or (self.link and self.link.problem) or 'online'}")
+            summary = problem or (self.link and self.link.problem) or self.warning or "online"
+            self._notifier.notify(f"STATUS={summary}")
+            if self.bundle.problem:
+                log.error("%s", self.bundle.problem)
             if self.link:
                 self.link.retain("status", msgspec.json.encode(self.status()))
         if availability != self._availability:
             if not problem:
-                log.info("online, listening for %d people", len(self.listener.recognizer.names))
-            elif self.audio.flowing:
-                log.warning("%s", problem)
+                log.info("online, listening for %d people", self.status()["people"])
             self._availability = availability
             if self.link:
                 self.link.retain("availability", availability)
 
     def _give_up_if_never_heard(self) -> None:
-        """At a terminal a wrong device name should end the command. A service waits for as long as it takes."""
-        if self.audio.has_flowed or self.audio.source or self._notifier.supervised:
+        if self._patient or any(source.has_flowed or source.opened for source in self.sources.values()):
             return
-        if time.monotonic() - self._started_at >= self.config.audio.wait_at_start_s:
-            raise AudioError(self.audio.problem)
-
-
-def _timestamp(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds")
+        if time.monotonic() - self._started_at >= max(
+            source.wait_at_start_s for source in self.config.sources.values()
+        ):
+            raise AudioError(self.problem)

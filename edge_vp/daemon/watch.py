@@ -13,7 +13,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from edge_vp.daemon.loop import Daemon, Message
+from edge_vp.daemon.events import Message
+from edge_vp.daemon.loop import Daemon
 
 REFRESH_S = 0.1
 _CANDIDATES = 5
@@ -30,6 +31,7 @@ class WatchView:
         self._daemon = daemon
         self._events: deque[Message] = deque(maxlen=_EVENTS)
         self._drawn_at = 0.0
+        self._shown = next(iter(daemon.sources), "")
 
     def step(self) -> list[Message]:
         """The daemon's step, with naps short enough for a lively meter."""
@@ -50,20 +52,24 @@ class WatchView:
     def _input(self) -> Table:
         daemon, status = self._daemon, self._daemon.status()
         table = Table.grid(padding=(0, 2))
-        activity = "speech" if daemon.listener.stream.speaking else "quiet"
-        if daemon.verifier.listening:
-            activity += ", verifying"
-        table.add_row("state", Text(status["problem"], "red") if status["problem"] else Text(activity, "green"))
-        for label, level in (("level", status["level_db"]), ("noise", status["noise_floor_db"])):
-            if level is not None:
-                table.add_row(label, _bar(1 + level / _METER_RANGE_DB, "cyan"), f"{level:.0f} dBFS")
-        for warning in (status["bundle_error"], daemon.link and daemon.link.problem):
+        for source in status["sources"]:
+            name = source["name"]
+            activity = "speech" if name in daemon.streams and daemon.streams[name].stream.speaking else "quiet"
+            if name == daemon.verifier.listening_to:
+                activity += ", verifying"
+            table.add_row(Text(name), Text(source["problem"], "red") if source["problem"] else Text(activity, "green"))
+            for label, level in (("level", source["level_db"]), ("noise", source["noise_floor_db"])):
+                if level is not None:
+                    table.add_row(f"  {label}", _bar(1 + level / _METER_RANGE_DB, "cyan"), f"{level:.0f} dBFS")
+        for warning in (daemon.bundle.remedy, daemon.link and daemon.link.problem):
             if warning:
                 table.add_row("warning", Text(warning, "yellow"))
         return table
 
     def _candidates(self) -> RenderableType:
-        standing = self._daemon.listener.standing()
+        streams = self._daemon.streams
+        self._shown = next((name for name, each in streams.items() if each.stream.speaking), self._shown)
+        standing = streams[self._shown].standing() if self._shown in streams else None
         if not (standing and standing.scores):
             return Text("Say a sentence.", "dim")
         scores, threshold = standing.scores, standing.threshold
@@ -83,6 +89,7 @@ class WatchView:
             )
             table.add_row(
                 f"{datetime.fromisoformat(event['time']).astimezone():%H:%M:%S}",
+                Text(event["source"]),
                 who,
                 f"score {event['score']:.2f}",
                 f"{event['speech_ms'] / 1000:.1f} s of speech",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from edge_vp.daemon.engine import load_engine
 from edge_vp.doctor.clock import check_clock
 from edge_vp.doctor.finding import Finding
 from edge_vp.doctor.setup import check_broker, check_bundle, check_voices
@@ -48,7 +47,7 @@ def _check_recognition(home: Home, budget_ms: float | None) -> Iterator[Finding]
     yield check_bundle(home.bundle, recognizer)
     yield check_voices(home, recognizer.judge.bundle)
     try:
-        yield from check_speed(load_engine(home.bundle, budget_ms))
+        yield from check_speed(recognizer, budget_ms)
     except ConfigError as error:
         yield Finding.of_error("latency", error)
         yield Finding("speed", "skipped", "needs a budget that can be met")

@@ -4,10 +4,10 @@ import pwd
 import stat
 from pathlib import Path
 
+from edge_vp.broker.connection import check_login
+from edge_vp.broker.signing import read_key
 from edge_vp.bundle.schema import Bundle
 from edge_vp.config.settings import MqttSettings
-from edge_vp.daemon.connection import check_login
-from edge_vp.daemon.signing import read_key
 from edge_vp.doctor.finding import Finding
 from edge_vp.enrollment.home import Home
 from edge_vp.errors import EdgeVpError
@@ -23,6 +23,8 @@ def check_bundle(path: Path, recognizer: Recognizer) -> Finding:
     service = next((user for user in pwd.getpwall() if user.pw_name == _SERVICE_USER), None)
     if service and path.is_relative_to(_SERVICE_FOLDER) and status.st_uid != service.pw_uid:
         return Finding("bundle", "failed", f"{detail}, but is not the service's", f"sudo chown edge-vp: {path}")
+    if recognizer.cannot_grant:
+        return Finding("bundle", "warning", f"{detail}, but verify denies every request", recognizer.cannot_grant)
     if status.st_mode & (stat.S_IWGRP | stat.S_IRWXO):
         return Finding("bundle", "warning", f"{detail}, and is open to other users", f"chmod 600 {path}")
     if not count:

@@ -8,7 +8,7 @@ import numpy as np
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.capture import BLOCK_S
 from edge_vp.audio.files import audio_files, read_audio
-from edge_vp.daemon.engine import Engine
+from edge_vp.config.settings import default_budget_ms
 from edge_vp.demo import CLIPS
 from edge_vp.doctor.finding import Finding
 from edge_vp.recognition.recognizer import Recognizer
@@ -20,8 +20,9 @@ _MOST_LOAD = 0.8
 _LIGHTEN = "stop other heavy programs, check the power supply and cooling, or build without a network"
 
 
-def check_speed(engine: Engine) -> Iterator[Finding]:
-    recognizer = engine.recognizer
+def check_speed(recognizer: Recognizer, budget_ms: float | None) -> Iterator[Finding]:
+    budget_ms = budget_ms or default_budget_ms(recognizer.has_network)
+    effort = recognizer.fit_budget(budget_ms)
     clips = [read_audio(file) for group in ("visits", "strangers") for file in audio_files(CLIPS / group)]
     talk = np.concatenate([np.pad(clip, (0, SAMPLE_RATE)) for clip in clips])
     room = np.random.default_rng(0).normal(0, _ROOM_NOISE, len(talk)).astype(np.float32)
@@ -29,19 +30,19 @@ def check_speed(engine: Engine) -> Iterator[Finding]:
     quiet_load = _stream(recognizer, room[: 20 * SAMPLE_RATE])[1]
 
     median_ms, worst_ms = float(np.median(latencies_ms)), max(latencies_ms)
-    late = worst_ms > engine.budget_ms
+    late = worst_ms > budget_ms
     yield Finding(
         "latency",
         "warning" if late else "ok",
         f"median {median_ms:.1f} ms and worst {worst_ms:.1f} ms over {len(latencies_ms)} decisions\n"
-        f"the budget of {engine.budget_ms:g} ms allows scoring {engine.effort['people']} of {len(recognizer.names)}",
+        f"the budget of {budget_ms:g} ms allows scoring {effort.people} of {len(recognizer.names)}",
         f"a late verify is denied, so raise latency_budget_ms, or {_LIGHTEN}" if late else None,
         {
             "median_ms": round(median_ms, 2),
             "worst_ms": round(worst_ms, 2),
             "decisions": len(latencies_ms),
-            "budget_ms": engine.budget_ms,
-            "people_scored": engine.effort["people"],
+            "budget_ms": budget_ms,
+            "people_scored": effort.people,
         },
     )
     attempt_ms = float(np.median([_attempt_ms(recognizer, clip[:_ATTEMPT_SAMPLES]) for clip in clips]))

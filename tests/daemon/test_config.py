@@ -30,7 +30,7 @@ def test_the_example_loads_with_paths_relative_to_it(tmp_path):
 
 def test_the_example_loads_with_every_line_uncommented(tmp_path):
     config = load(tmp_path, re.sub(r"(?m)^( *)# ( *[a-z_]+:)", r"\1\2", EXAMPLE))
-    assert config.verify == VerifySettings()
+    assert config.verify == VerifySettings(source="porch")
     assert config.mqtt.tls.ca_file == tmp_path / "ca.pem"
     assert config.unrecognised.folder == tmp_path / "unrecognised"
 
@@ -70,6 +70,15 @@ def test_brokers_that_may_be_used(tmp_path, mqtt):
     assert load(tmp_path, f"{LEAST}mqtt: {{{mqtt}}}").mqtt.address[1] == (8883 if "tls" in mqtt else 1883)
 
 
+def test_audio_is_one_source_or_a_list_of_named_ones(tmp_path):
+    assert list(load(tmp_path, LEAST).sources) == ["door"]
+    sources = load(tmp_path, LEAST + "audio:\n- {name: no, device: USB}\n- {name: hall, rate: 48000}").sources
+    assert [(name, each.device, each.rate) for name, each in sources.items()] == [
+        ("no", "USB", None),
+        ("hall", "default", 48000),
+    ]
+
+
 def test_systemd_supplies_credentials_and_the_state_folder(tmp_path, monkeypatch):
     text = LEAST + "mqtt: {signing_key_file: 'credential:key'}"
     assert load(tmp_path, text).mqtt.signing_key_file == tmp_path / "credentials/key"
@@ -105,6 +114,10 @@ def test_systemd_supplies_credentials_and_the_state_folder(tmp_path, monkeypatch
         (LEAST + "verify: {attempts: 0}", "from 1 to 1000"),
         (LEAST + "audio: {sample_bits: 24}", "give 16 or 32"),
         (LEAST + "audio: {channel: 3, channels: 2}", "lower channel"),
+        (LEAST + "audio: [{device: a}, {name: b}]", "give each a `name`"),
+        (LEAST + "audio: [{name: b}, {name: b}]", "give each a `name`"),
+        (LEAST + "audio: [USB]", "audio holds settings"),
+        (LEAST + "verify: {source: porch}", "verify.source 'porch' is not in audio"),
         (LEAST + "audio: {device: [USB]}", "takes a single value"),
         ("node: a/b\nbundle: b", "cannot be part of a topic"),
         ("node: '#'\nbundle: b", "cannot be part of a topic"),

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.json import encode
 
-from edge_vp.daemon.signing import sign
+from edge_vp.broker.signing import sign
 from tests.support.site import KEY
 from tests.support.speech import visit
 from tools import door_controller
@@ -45,6 +45,12 @@ def test_a_signed_timely_answer_to_its_own_question_opens(attempt):
 def test_nothing_else_opens(attempt, response):
     attempt.consider(response(attempt))
     assert attempt.admitted is None
+
+
+def test_a_grant_from_another_microphone_opens_nothing():
+    attempt = Attempt("door", KEY, None, 60, "porch")
+    attempt.consider(grant(attempt, source="kitchen"))
+    assert (attempt.admitted, attempt.reason) == (None, "wrong_source")
 
 
 @settings(derandomize=True, deadline=None)

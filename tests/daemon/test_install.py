@@ -1,9 +1,10 @@
 """The installer's own logic. Its commands need root and a throw-away system, so here they are only recorded."""
 
+import subprocess
 from pathlib import Path
 
+from edge_vp.broker.signing import read_key
 from edge_vp.config.loader import load_config
-from edge_vp.daemon.signing import read_key
 from tools import install
 
 
@@ -32,3 +33,26 @@ def test_first_settings_suit_the_unit_and_an_upgrade_keeps_the_owners(tmp_path):
     config.write_text("node: mine")
     install.write_settings(system)
     assert (config.read_text(), read_key(key)) == ("node: mine", first_key)
+
+
+def test_signing_is_switched_on_once_and_a_layout_that_is_not_the_examples_is_left_alone(tmp_path):
+    system = RecordingSystem(tmp_path)
+    config, key = system.path(install.CONFIG), system.path("/etc/edge-vp/credentials/signing-key")
+    key.parent.mkdir(parents=True)
+    install.write_settings(system)
+    for _ in range(2):
+        assert install.switch_on_signing(system) == []
+        assert load_config(config).mqtt.signing_key_file == key
+    for own in ("mqtt: {host: localhost}\n", f"mqtt:\n    host: localhost\n  # {install.SIGNING}\n"):
+        config.write_text(own)
+        assert "not signed" in install.switch_on_signing(system)[0]
+        assert config.read_text() == own
+
+
+def test_a_bundle_that_cannot_be_upgraded_does_not_stop_the_installer(tmp_path):
+    class Failing(RecordingSystem):
+        def run(self, *command: str) -> None:
+            assert command[-3:] == ("upgrade", "-c", install.CONFIG)
+            raise subprocess.CalledProcessError(1, command)
+
+    assert "edge-vp upgrade" in install.upgrade_bundle(Failing(tmp_path))[0]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from edge_vp.broker.connection import BrokerError, check_login
 from edge_vp.config.settings import Config, MqttSettings, TlsSettings
-from edge_vp.daemon.connection import BrokerError, check_login
-from edge_vp.daemon.mqtt import Link
+from edge_vp.daemon.mqtt.link import Link
 from edge_vp.errors import ConfigError
 from tests.support.broker import Broker, Observer, write_passwords
 from tests.support.waiting import wait_until

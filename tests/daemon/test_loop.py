@@ -14,15 +14,18 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from edge_vp import Recognizer
+from edge_vp import Recognizer, build
 from edge_vp.audio.microphone import Block
 from edge_vp.config.settings import Config
 from edge_vp.daemon import bundle_watch, loop
-from edge_vp.daemon.listener import Listener
+from edge_vp.daemon.inputs.decisions import DecisionStream
 from edge_vp.daemon.loop import Daemon
-from edge_vp.daemon.requests import Request
+from edge_vp.daemon.verify.requests import Request
+from edge_vp.daemon.verify.verifier import MAX_LATENESS_S
 from edge_vp.daemon.watch import WatchView
+from edge_vp.demo import CLIPS
 from edge_vp.errors import AudioError, ConfigError
+from edge_vp.recognition.stream import Verification
 from edge_vp.storage import write_atomically
 from tests.support.alsa import ROOM_NOISE
 from tests.support.speech import pause, sentence, visit
@@ -39,7 +42,7 @@ class Rig:
         self.delay_s = 0.0
         self.responses: list[dict] = []
         self.readable = os.open(os.devnull, os.O_RDONLY)
-        self.daemon = Daemon(config, lambda: self)
+        self.daemon = Daemon(config, lambda _: self)
         self.daemon.verifier._respond = self.responses.append
         self.play(pause(1))
 
@@ -72,7 +75,11 @@ class Rig:
         return [event["speaker"] for event in events]
 
     def ask(self, **fields) -> None:
-        self.daemon.verifier.request(Request("t", **fields), audio_flowing=True)
+        self.daemon.verifier.request(Request("t", **fields))
+
+    @property
+    def stream(self):
+        return self.daemon.streams[self.daemon.config.node].stream
 
     @property
     def reasons(self) -> list[str]:
@@ -96,7 +103,7 @@ def test_a_reload_in_the_middle_of_a_sentence_loses_nothing(rig):
     assert rig.play(whole[:8000]) == []
     rig.daemon.bundle.request_reload()
     assert rig.finish_reload() == []
-    assert rig.daemon.listener.stream.open_since_s is not None
+    assert rig.stream.open_since_s is not None
     assert rig.play(whole[8000:]) == ["john"]
 
 
@@ -109,21 +116,21 @@ def test_a_sound_bundle_that_misses_the_budget_retires_the_old_one(rig, monkeypa
     def too_slow(*_):
         raise ConfigError("too slow")
 
-    monkeypatch.setattr(bundle_watch, "_REFIT_S", 0.1)
+    monkeypatch.setattr(bundle_watch, "_RETRY_S", 0.1)
     with monkeypatch.context() as patch:
         patch.setattr(Recognizer, "fit_budget", too_slow)
         write_atomically(rig.daemon.config.bundle, household_without_john.read_bytes())
         wait_until(lambda: rig.daemon.step() or rig.daemon.problem == "too slow", "the failed reload")
         rig.ask(speaker="john")
         assert rig.play(visit("john")) == []
-    assert rig.reasons == ["reloading"]
-    assert rig.finish_reload() == [None]
+    assert rig.reasons == ["no_bundle"]
+    assert rig.finish_reload() == []
     assert rig.daemon.problem is None
 
 
 def test_audio_is_not_joined_across_a_gap(rig):
     rig.play(sentence("john")[:8000])
-    assert rig.daemon.listener.stream.open_since_s is not None
+    assert rig.stream.open_since_s is not None
     rig.queue.append(AudioError("overflowed"))
     rig.daemon.step()
     assert rig.daemon.problem == "overflowed"
@@ -145,10 +152,58 @@ def test_a_backlog_too_old_to_matter_is_skipped(rig):
     assert rig.reasons == ["audio_lost"]
 
 
-def test_a_window_that_closes_on_speech_denies(rig):
-    rig.ask(timeout_s=10)
-    rig.play(np.concatenate([pause(9.1), visit("john")]))
+def test_a_window_that_closes_on_speech_judges_what_it_heard(rig, monkeypatch):
+    """No early decision is let through, so only the close of the window can give one."""
+    push = Verification.push
+    monkeypatch.setattr(Verification, "push", lambda *arguments: push(*arguments) and None)
+    for voice in ("john", "rms"):
+        rig.ask(timeout_s=20)
+        rig.play(np.concatenate([pause(17), sentence(voice)[:49_000], pause(1)]))
+    assert rig.reasons == ["match", "no_match"]
+
+
+def test_a_daemon_that_comes_late_to_a_closed_window_denies(rig):
+    rig.ask(timeout_s=0.1)
+    time.sleep(0.1 + MAX_LATENESS_S)
+    rig.play(visit("john"))
     assert rig.reasons == ["timeout"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (Path.unlink, "No such file"),
+        (lambda path: path.write_bytes(path.read_bytes()[:1000]), "truncated"),
+        (lambda path: path.write_bytes(b"EDGE-VP\n\xff" + path.read_bytes()[9:]), "upgrade edge-vp"),
+    ],
+)
+def test_while_the_file_is_not_in_service_nobody_is_named_or_granted(rig, household, spoil, cause):
+    spoil(rig.daemon.config.bundle)
+    wait_until(lambda: rig.daemon.step() or rig.daemon.problem, "the failed reload")
+    rig.ask(speaker="john")
+    assert rig.play(visit("john")) == []
+    assert rig.reasons == ["no_bundle"]
+    status = rig.daemon.status()
+    assert (status["state"], status["bundle"]) == ("offline", None)
+    assert cause in status["problem"]
+    assert cause in rig.responses[0]["remedy"]
+    shutil.copy(household, rig.daemon.config.bundle)
+    assert rig.finish_reload() == []
+    rig.ask(speaker="john")
+    assert rig.play(np.concatenate([pause(1), visit("john")])) == ["john"]
+    assert rig.reasons == ["no_bundle", "match"]
+
+
+def test_a_paper_bundle_gives_events_and_grants_nothing(rig):
+    build(CLIPS / "voices", rig.daemon.config.bundle.with_name("paper.evp"), profile="paper")
+    rig.daemon.config.bundle.with_name("paper.evp").replace(rig.daemon.config.bundle)
+    wait_until(lambda: rig.daemon.step() or rig.daemon.bundle.reloads, "the reload", 300)
+    rig.ask()
+    assert rig.play(np.concatenate([pause(1), visit("john")]))
+    assert rig.reasons == ["no_bundle"]
+    status = rig.daemon.status()
+    assert status["state"] == "online"
+    assert "paper" in status["verify"]["remedy"] == status["warning"] == rig.responses[0]["remedy"]
 
 
 def test_an_attempt_that_cannot_be_counted_is_denied(rig):
@@ -172,7 +227,7 @@ with event.install_recorder("numba:compiler_lock") as recorder:
     for voice, claim in [("john", None), ("john", "john"), ("rms", "john")]:
         rig.ask(speaker=claim)
         play(rig, np.concatenate([pause(0.5), visit(voice), pause(10)]))
-        rig.daemon.listener.stream.peek()
+        rig.stream.peek()
 print(len(recorder.buffer), *(response["granted"] for response in rig.responses))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(__file__).parents[2])
@@ -200,10 +255,10 @@ def test_the_watch_view_shows_candidates_against_the_threshold(rig):
 def test_a_handover_keeps_speech_that_began_inside_a_long_block(household):
     recognizer, samples = Recognizer.load(household), np.concatenate([pause(1.8), visit("rms")])
     samples += np.random.default_rng(0).normal(0, ROOM_NOISE, len(samples))
-    listener = Listener(recognizer)
+    listener = DecisionStream(recognizer)
     listener.add(Block(samples[:48000], 0, 0))
     assert not list(listener.decide())
     listener.switch(recognizer)
     listener.add(Block(samples[48000:], 0, 0))
-    ((result, _),) = listener.decide()
+    ((result, *_),) = listener.decide()
     assert result.speech_ms == pytest.approx(recognizer.stream().push(samples)[0].speech_ms, abs=60)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.json import encode
 
-from edge_vp.daemon import requests
-from edge_vp.daemon.requests import MAX_REQUESTS_PER_S, Malformed, Request, RequestGate, parse_request
+from edge_vp.daemon.verify import requests
+from edge_vp.daemon.verify.requests import MAX_REQUESTS_PER_S, Malformed, Request, RequestGate, parse_request
 
 
 def test_a_claim_is_normalised_like_enrolled_names():
@@ -24,6 +24,7 @@ def test_a_claim_is_normalised_like_enrolled_names():
         '"timeout_s": 61',
         '"timeout_s": NaN',
         '"enroll": "x"',
+        '"source": "\\ud800"',
     ],
 )
 def test_a_bad_field_is_never_read_as_no_claim(fields):

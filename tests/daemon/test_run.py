@@ -38,6 +38,9 @@ def test_speech_becomes_signed_events_and_sigterm_ends_cleanly(site):
         assert (datetime.fromisoformat(event["expires_at"]) - datetime.fromisoformat(event["time"])).seconds == 20
         assert event["bundle"] == status["bundle"]
         assert event["speech_ms"] > 0
+        assert event["speech_start"] < event["speech_end"]
+        assert event["source"] == "door"
+        assert {"candidate", "probability"} < event.keys()
     assert status["latency_ms"]["max"] == max(event["latency_ms"] for event in events)
     assert status["noise_floor_db"] == pytest.approx(-60, abs=10)
     assert not list(site.folder.rglob("*.wav"))
@@ -105,12 +108,15 @@ def test_microphone_faults_go_offline_with_their_cause_and_recover(tmp_path, hou
 
 
 def test_a_replaced_bundle_serves_at_once_and_a_bad_one_does_not(site, household, household_without_john):
-    first = site.status()["bundle"]
+    first, since = site.status()["bundle"], time.monotonic()
     site.replace_bundle(household.read_bytes()[:1000])
-    assert site.status(lambda status: status["bundle_error"])["bundle"] == first
-    assert speakers(site.hear("john")) == ["john"]
+    site.wait_for("offline", since)
+    assert site.hear("john") == []
+    assert site.response(site.request())["reason"] == "no_bundle"
+    assert "truncated" in site.node.log
 
     site.replace_bundle(household_without_john.read_bytes())
+    site.wait_for("online", since)
     assert speakers(site.hear("john", "lj")) == [None, "lj"]
     status = site.status()
     assert (status["people"], status["bundle_error"], status["dropped_audio_ms"]) == (2, None, 0)
@@ -163,8 +169,8 @@ def test_compiling_is_left_to_another_process_and_a_growing_household_needs_none
 
 def test_the_daemon_imports_neither_training_nor_decoders(household):
     script = (
-        "import sys, pathlib, edge_vp.daemon.loop, edge_vp.daemon.engine as engine;"
-        "engine.load_engine(pathlib.Path(sys.argv[1]), 5000); print(*sys.modules)"
+        "import sys, pathlib, edge_vp.daemon.loop, edge_vp.daemon.loading as engine;"
+        "engine.load(pathlib.Path(sys.argv[1]), 5000); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, household], text=True).split()
     assert not {"edge_vp.training", "av", "rich", "scipy.signal", "pyaudio"} & set(modules)

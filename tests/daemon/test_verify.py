@@ -1,10 +1,13 @@
 """Verify requests from real Mosquitto, answered from real ALSA."""
 
 import signal
+import subprocess
 import time
 
+from tests.support.node import EDGE_VP
 from tests.support.site import KEY, REQUESTS, running_site
 from tests.support.speech import sentence, visit
+from tests.support.waiting import wait_until
 from tools.door_controller import authentic
 
 
@@ -59,15 +62,24 @@ def test_retained_repeated_oversized_and_flooding_requests_open_no_window(site):
     assert [message.json["transaction"] for message in site.observer.on("response/verify")] == [answered]
 
 
-def test_a_lockout_survives_a_kill_and_shuts_out_members_too(tmp_path, household):
+def test_a_lockout_is_for_one_claim_survives_a_kill_and_can_be_cleared(tmp_path, household):
     with running_site(tmp_path, household, verify={"attempts": 2, "lockout_s": 600}) as site:
-        assert site.response(site.request(timeout_s=0.2))["retry_after_s"] == 0
-        site.listen(timeout_s=60)
+        for _ in range(3):
+            assert site.response(site.request(speaker="a lost card"))["reason"] == "unknown_speaker"
+        assert site.response(site.request(speaker="john", timeout_s=0.2))["retry_after_s"] == 0
+        site.listen(speaker="john", timeout_s=60)
         site.restart()
-        site.microphone.say(visit("john"))
-        response = site.response(site.request())
+        assert site.verify("lj", speaker="lj")["granted"]
+        response = site.response(site.request(speaker="john"))
         assert outcome(response) == (False, None, "locked_out")
         assert 0 < response["retry_after_s"] <= 600
+
+        command = [*EDGE_VP, "lockout", "-c", site.node.config]
+        assert subprocess.check_output(command, text=True).split()[-4:] == ["claim", "john", "2", "yes"]
+        subprocess.run([*command, "--clear"], check=True)
+        assert site.verify("john", speaker="john")["granted"]
+        outcomes = ["denied: unknown_speaker", "denied: locked_out (claim 'john'", "granted to 'john'"]
+        wait_until(lambda: [site.node.log.count(text) for text in outcomes] == [3, 1, 1], "the log")
 
 
 def test_speech_from_before_the_request_does_not_count(site):
@@ -75,7 +87,7 @@ def test_speech_from_before_the_request_does_not_count(site):
     site.node.process.send_signal(signal.SIGSTOP)
     site.microphone.say(sentence("john"))
     site.microphone.wait_until_said()
-    transaction = site.request(timeout_s=1.5)
+    transaction = site.request(timeout_s=2)
     time.sleep(0.1)
     site.node.process.send_signal(signal.SIGCONT)
     assert outcome(site.response(transaction)) == (False, None, "no_speech")

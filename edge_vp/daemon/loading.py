@@ -1,4 +1,4 @@
-"""A recogniser made ready for service. Run with a bundle's path, it compiles the kernels that the bundle needs."""
+"""Making a bundle ready for service. Run with a bundle's path, it compiles the kernels that the bundle needs."""
 
 import logging
 import subprocess
@@ -7,18 +7,15 @@ import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
 from numba.core import event
 
 from edge_vp import Recognizer
-from edge_vp.bundle.schema import Bundle
-
-DEFAULT_BUDGET_MS, DEFAULT_NETWORK_BUDGET_MS = 50.0, 1500.0
+from edge_vp.config.settings import default_budget_ms
 
 log = logging.getLogger(__name__)
 
 
-class Engine(NamedTuple):
+class LoadedBundle(NamedTuple):
     """A recogniser that is compiled and fitted to its budget."""
 
     recognizer: Recognizer
@@ -26,25 +23,24 @@ class Engine(NamedTuple):
     effort: dict[str, float]
 
 
-def load_engine(path: Path, budget_ms: float | None) -> Engine:
+def load(path: Path, budget_ms: float | None) -> LoadedBundle:
     recognizer = Recognizer.load(path)
-    recognizer.judge.bundle = _without_trials(recognizer.judge.bundle)
-    budget = budget_ms or (DEFAULT_NETWORK_BUDGET_MS if recognizer.has_network else DEFAULT_BUDGET_MS)
+    budget = budget_ms or default_budget_ms(recognizer.has_network)
     effort = recognizer.fit_budget(budget)
     summary = {"people": effort.people, "leaves": effort.leaves, "worst_ms": round(effort.worst_ms, 2)}
-    return Engine(recognizer, budget, summary)
+    return LoadedBundle(recognizer, budget, summary)
 
 
-def load_compiling_apart(path: Path, budget_ms: float | None) -> Engine:
+def load_compiling_apart(path: Path, budget_ms: float | None) -> LoadedBundle:
     """Compiling leaves 100 MB behind for good, so another process fills the cache when that is needed."""
     try:
         with event.install_listener("numba:compile", _RefuseToCompile()):
-            return load_engine(path, budget_ms)
+            return load(path, budget_ms)
     except _NotCompiledError:
         log.info("compiling the kernels, once")
         # Whatever goes wrong there is met again here, and reported.
         subprocess.run([sys.executable, "-P", "-m", __name__, path], stderr=subprocess.DEVNULL, check=False)
-    return load_engine(path, budget_ms)
+    return load(path, budget_ms)
 
 
 class _NotCompiledError(Exception):
@@ -65,10 +61,5 @@ class _RefuseToCompile(event.Listener):
         pass
 
 
-def _without_trials(bundle: Bundle) -> Bundle:
-    """They are most of a household's bundle, and serve only to calibrate it."""
-    return replace(bundle, people=tuple(replace(person, trials=()) for person in bundle.people), strangers=())
-
-
 if __name__ == "__main__":
-    load_engine(Path(sys.argv[1]), None)
+    load(Path(sys.argv[1]), None)

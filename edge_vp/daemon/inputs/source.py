@@ -1,4 +1,4 @@
-"""Keeping the microphone open through faults."""
+"""Keeping a source open through faults."""
 
 import logging
 import time
@@ -22,29 +22,22 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class AudioInput:
+class ReopeningSource:
     """Blocks from a source that is reopened whenever it fails. `on_gap` is called wherever audio is missing."""
 
-    def __init__(
-        self,
-        settings: AudioSettings,
-        open_source: Callable[[], Source],
-        on_gap: Callable[[], None],
-        max_age_s: float,
-    ) -> None:
-        self.source: Source | None = None
+    def __init__(self, settings: AudioSettings, open_source: Callable[[], Source], on_gap: Callable[[], None]) -> None:
+        self.opened: Source | None = None
         self.flowing = False
         self.has_flowed = False
         self.gaps = 0
         self.dropped_s = 0.0
         self.heard_s = 0.0
         self._heard_until: float | None = None
-        self._settings = settings
+        self.settings = settings
         self._open_source = open_source
         self._on_gap = on_gap
-        self._max_age_s = max_age_s
         self._backoff = Backoff()
-        self._failure = "opening the microphone"
+        self._failure = f"opening {settings.label}"
         self._opened_at = 0.0
         self._blank_s = 0.0
         self._in_gap = False
@@ -53,11 +46,11 @@ class AudioInput:
     def problem(self) -> str | None:
         if not self.flowing:
             return self._failure
-        if 0 < self._settings.zeros_timeout_s <= self._blank_s:
-            return f"microphone {self._settings.device!r} delivers only zeros; unmute it or set audio.channel"
+        if 0 < self.settings.zeros_timeout_s <= self._blank_s:
+            return f"{self.settings.label} delivers only zeros; unmute it or set audio.channel"
         return None
 
-    def read(self) -> Block | None:
+    def read(self, max_age_s: float) -> Block | None:
         try:
             block = self._read()
         except AudioError as error:
@@ -66,7 +59,7 @@ class AudioInput:
         if block is None:
             return None
         self.flowing = self.has_flowed = True
-        if time.monotonic() - block.delivered_at > self._max_age_s:
+        if time.monotonic() - block.delivered_at > max_age_s:
             log.warning("recognition fell behind and skipped audio; lighten the load on this machine")
             self._gap()
             return None
@@ -76,6 +69,8 @@ class AudioInput:
         self._heard_until = block.captured_at + block.seconds
         self._blank_s = self._blank_s + block.seconds if block.blank else 0.0
         self.heard_s += block.seconds
+        if problem := self.problem:
+            log.warning("%s", problem)
         return block
 
     def reopen_if_blank(self) -> None:
@@ -84,15 +79,15 @@ class AudioInput:
             self._fail(self.problem)
 
     def close(self) -> None:
-        if self.source:
-            self.source.close()
-        self.source, self.flowing = None, False
+        if self.opened:
+            self.opened.close()
+        self.opened, self.flowing = None, False
 
     def _read(self) -> Block | None:
-        if self.source is None and self._backoff.due():
-            self.source = self._open_source()
+        if self.opened is None and self._backoff.due():
+            self.opened = self._open_source()
             self._opened_at = time.monotonic()
-        return self.source.read() if self.source else None
+        return self.opened.read() if self.opened else None
 
     def _fail(self, cause: str) -> None:
         self._failure = cause

@@ -1,4 +1,4 @@
-"""The all-day stream of decisions, with enough recent audio to carry an open one over to a new bundle."""
+"""One source's stream of decisions, with enough recent audio to carry an open one over to a new bundle."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ HISTORY_S = 30
 _LEAD_IN_S = 0.5
 
 
-class Listener:
+class DecisionStream:
     def __init__(self, recognizer: Recognizer) -> None:
         self.recognizer = recognizer
         self._latest: Result | None = None
@@ -43,17 +43,19 @@ class Listener:
         self._waiting_s += block.seconds
         return lost_s
 
-    def decide(self) -> Iterator[tuple[Result, Block]]:
-        """Work through the queue, yielding each decision with the block that completed it."""
+    def decide(self) -> Iterator[tuple[Result, Block, float]]:
+        """Work through the queue, yielding each result, the block that completed it, and when its times count from."""
         while self._waiting:
             block = self._waiting.popleft()
             self._history.append((self._position, block))
+            # Worked back from this block, since a sound card's clock drifts from the system's.
+            origin = min(block.captured_at, block.delivered_at) - self._position / SAMPLE_RATE
             self._position += len(block.samples)
             while self._history[0][0] < self._position - HISTORY_S * SAMPLE_RATE:
                 self._history.popleft()
             for result in self.stream.push(block.samples):
                 self._latest, self._decided_until_s = result, result.end_s
-                yield result, block
+                yield result, block, origin
         self._waiting_s = 0.0
 
     def switch(self, recognizer: Recognizer) -> None:
@@ -62,7 +64,7 @@ class Listener:
         if since_s is None:
             since_s = self._position / SAMPLE_RATE
         first = round(max(since_s - _LEAD_IN_S, self._decided_until_s) * SAMPLE_RATE)
-        heard = (block._replace(samples=block.samples[max(0, first - position) :]) for position, block in self._history)
+        heard = (block.after(max(0, first - position)) for position, block in self._history)
         replay = [block for block in heard if block.seconds] + list(self._waiting)
         self.recognizer = recognizer
         self.restart()

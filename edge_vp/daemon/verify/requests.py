@@ -15,14 +15,16 @@ MAX_REQUESTS_PER_S = 20
 REMEMBERED_TRANSACTIONS = 10_000
 
 Transaction = Annotated[str, msgspec.Meta(min_length=1, max_length=128)] | int
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class Request(msgspec.Struct, forbid_unknown_fields=True):
     """Unknown fields are refused: a misspelt `speaker` would otherwise let any member in."""
 
     transaction: Transaction
-    speaker: Annotated[str, msgspec.Meta(min_length=1)] | None = None
+    speaker: _Name | None = None
     timeout_s: WindowSeconds | None = None
+    source: _Name | None = None
 
 
 class Malformed(NamedTuple):
@@ -43,6 +45,7 @@ def parse_request(payload: bytes) -> Request | Malformed | None:
         return None
     try:
         request = msgspec.convert(fields, Request)
+        msgspec.json.encode(request)  # as above
     except (ValueError, msgspec.ValidationError):
         return Malformed(transaction)
     request.speaker = request.speaker and unicodedata.normalize("NFC", request.speaker)

@@ -36,7 +36,7 @@ def discovery(config: Config, prefix: str) -> tuple[str, dict[str, Any]]:
         # Has no availability, because it matters most while the node is offline. A state holds 255 characters.
         "problem": {
             "name": "Problem",
-            "value_template": "{{ (value_json.problem or value_json.bundle_error or 'OK')[:255] }}",
+            "value_template": "{{ (value_json.problem or value_json.warning or 'OK')[:255] }}",
             **diagnostic,
         },
     }

@@ -12,10 +12,11 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edge_vp.broker import signing
+from edge_vp.broker.connection import BrokerError, Connection, Login
 from edge_vp.config.settings import Config, MqttSettings
-from edge_vp.daemon import home_assistant, signing
 from edge_vp.daemon.backoff import Backoff
-from edge_vp.daemon.connection import BrokerError, Connection, Login
+from edge_vp.daemon.mqtt import home_assistant
 
 log = logging.getLogger(__name__)
 

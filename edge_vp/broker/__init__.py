@@ -1,0 +1,1 @@
+"""Connecting to an MQTT broker and signing, shared by the daemon and `doctor`."""

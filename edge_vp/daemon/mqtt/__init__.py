@@ -1,0 +1,1 @@
+"""What the daemon publishes and subscribes to."""
