@@ -1,0 +1,1 @@
+"""Refusing recordings: those that the node has heard before, and by a spoken challenge those made elsewhere."""
