@@ -16,8 +16,19 @@ audio:
   # channels: 6                 # how many to open
   # channel: 1                  # which one to listen to, counting from 1
   # sample_bits: 16             # 32 suits I2S microphones
+  # url: rtsp://admin@doorbell.local:554/stream   # a camera's sound, in place of the five settings above
+  # password_file: credentials/doorbell           # for the user in that URL
+  # ca_file: doorbell.pem                         # for https or rtsps; default: the system's authorities
   # wait_at_start_s: 20         # then give up on a missing device; a service waits for ever
   # zeros_timeout_s: 10         # go offline after this much digital silence; 0 never does
+
+# Makes the daemon a speech-to-text proxy for Home Assistant's voice satellites. `audio` can then be left out.
+# wyoming:
+  # upstream: tcp://127.0.0.1:10300   # the real speech-to-text service
+  # listen: tcp://127.0.0.1:10350     # 0.0.0.0 opens it to the network, without authentication
+  # name: assist                      # `source` in events
+  # prefix_speaker: false             # puts the name before the text, for a language model
+  # drop_unknown: false               # gives no text for a voice that is not recognised
 
 # Remove this section to print events on standard output instead.
 mqtt:

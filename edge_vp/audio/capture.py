@@ -22,9 +22,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from edge_vp.audio.alsa import ALIAS, NativeFormat, expose, native_format
+
 BLOCK_S = 0.032
 EXIT_OVERFLOW, EXIT_LOST = 10, 11
-ORDER = struct.Struct("q")
+ORDER, TIMES = struct.Struct("q"), struct.Struct("dd")
 RATES = (16000, 48000, 44100, 32000, 96000, 22050, 8000)
 # ALSA plugins accept any channel count and claim dozens; a count up to this one is the hardware's own.
 _MAX_HARDWARE_CHANNELS = 16
@@ -51,16 +53,30 @@ def choose_device(devices: list[Device], wanted: str) -> Device:
     )
 
 
-def choose_format(device: Device, settings: dict[str, Any], accepts: Callable[[int, int], bool]) -> tuple[int, int]:
+def choose_format(
+    device: Device, settings: dict[str, Any], accepts: Callable[[int, int], bool], native: NativeFormat | None = None
+) -> tuple[int, int]:
     """The rate and channel count to open. `accepts(rate, channels)` asks the device."""
-    offered, channel = device["maxInputChannels"], settings["channel"] or 1
-    channels = settings["channels"] or (offered if offered <= _MAX_HARDWARE_CHANNELS else channel)
-    if max(channel, channels) > offered:
+    most, channel = device["maxInputChannels"], settings["channel"] or 1
+    offered = min(most, native.channels) if native else most
+    least = max(2, channel) if settings["channel"] else 1  # a plugin that is opened with one channel mixes them all
+    channels = settings["channels"] or (offered if offered <= _MAX_HARDWARE_CHANNELS else least)
+    if channel > offered or channels > most:
         raise LookupError(f"{device['name']!r} has {offered} channels; lower audio.channel or audio.channels")
-    for rate in [settings["rate"]] if settings["rate"] else [*RATES, int(device["defaultSampleRate"])]:
+    rates = [*(native.rates if native else ()), *RATES, int(device["defaultSampleRate"])]
+    for rate in [settings["rate"]] if settings["rate"] else rates:
         if accepts(rate, channels):
             return rate, channels
     raise LookupError(f"{device['name']!r} is busy or refuses the format; free it, or change audio.rate")
+
+
+def _find(devices: list[Device], wanted: str, aliased: bool) -> Device:
+    if not aliased:
+        return choose_device(devices, wanted)
+    for device in devices:
+        if device["name"] == ALIAS:
+            return device | {"name": wanted}
+    raise LookupError(f"ALSA cannot open {wanted!r}; check it with `arecord -D`, and that the card is free")
 
 
 def _accepts(audio: Any, device: Device, sample_format: int, rate: int, channels: int) -> bool:
@@ -94,11 +110,14 @@ def _deepen_driver_buffer(extension: str, device: Device) -> None:
     portaudio.PaAlsa_SetNumPeriods(_DRIVER_BLOCKS)
 
 
-def _exit_with_parent() -> None:
-    hang_up = select.poll()
-    hang_up.register(sys.stdin, select.POLLHUP)
-    hang_up.poll()
-    os._exit(0)
+def exit_with_parent() -> None:
+    def watch() -> None:
+        hang_up = select.poll()
+        hang_up.register(sys.stdin, select.POLLHUP)
+        hang_up.poll()
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _latest_order(standing: int, wait_s: float = 0) -> int:
@@ -115,7 +134,7 @@ def _relay(stream: Any, frames: int, block_s: float) -> None:
         now = time.monotonic()
         # Audio that arrives late was not spoken late: it follows straight on from the block before.
         spoken_until = min(now, spoken_until + block_s * _SLOWEST_CLOCK)
-        held += struct.pack("dd", spoken_until, now) + samples
+        held += TIMES.pack(spoken_until, now) + samples
         hold_until = _latest_order(hold_until)
         caught_up = now - asked_at > block_s / 2 and now - spoken_until < block_s
         if count >= hold_until:
@@ -127,40 +146,42 @@ def _relay(stream: Any, frames: int, block_s: float) -> None:
             hold_until = _latest_order(hold_until, (blocks - 0.75) * block_s)
 
 
-def _say(message: object) -> None:
+def say(message: object) -> None:
     print(json.dumps(message), flush=True)
 
 
 def main() -> None:
     import pyaudio
 
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
+    settings = json.loads(sys.argv[1]) if sys.argv[1:] else {}
+    aliased = expose(settings.get("device", ""))
     audio = pyaudio.PyAudio()
     devices = [audio.get_device_info_by_index(index) for index in range(audio.get_device_count())]
     devices = [device for device in devices if device["maxInputChannels"]]
-    if len(sys.argv) == 1:
+    if not settings:
         rates = [[rate for rate in RATES if _accepts(audio, device, pyaudio.paInt16, rate, 1)] for device in devices]
-        _say([[one["name"], sorted(its), one["maxInputChannels"]] for one, its in zip(devices, rates, strict=True)])
+        say([[one["name"], sorted(its), one["maxInputChannels"]] for one, its in zip(devices, rates, strict=True)])
         return
 
-    settings = json.loads(sys.argv[1])
     sample_format = pyaudio.paInt16 if settings["sample_bits"] == 16 else pyaudio.paInt32
     try:
-        device = choose_device(devices, settings["device"])
-        rate, channels = choose_format(device, settings, partial(_accepts, audio, device, sample_format))
+        device = _find(devices, settings["device"], aliased)
+        native = native_format(ALIAS if aliased else device["name"], RATES)  # None for a card, which converts nothing
+        rate, channels = choose_format(device, settings, partial(_accepts, audio, device, sample_format), native)
         frames = round(rate * BLOCK_S)
         _deepen_driver_buffer(pyaudio._portaudio.__file__, device)
         stream = audio.open(
             rate, channels, sample_format, input=True, input_device_index=device["index"], frames_per_buffer=frames
         )
     except LookupError as error:
-        _say({"error": str(error)})
+        say({"error": str(error)})
         return
     except OSError as error:
-        _say({"error": f"{device['name']!r} cannot be opened ({error.strerror}); stop the program that holds it"})
+        say({"error": f"{device['name']!r} cannot be opened ({error.strerror}); stop the program that holds it"})
         return
     buffer_s = stream.get_input_latency()
-    _say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames, "buffer_s": buffer_s})
+    say({"device": device["name"], "rate": rate, "channels": channels, "frames": frames, "buffer_s": buffer_s})
     try:
         _relay(stream, frames, frames / rate)
     except OSError as error:

@@ -15,18 +15,30 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from edge_vp.config.loader import read_small_file
-from edge_vp.config.settings import MqttSettings, TlsSettings
+from edge_vp.config.loader import read_password
+from edge_vp.config.settings import Config, MqttSettings, TlsSettings
 from edge_vp.errors import ConfigError, EdgeVpError
 
 ANSWER_TIMEOUT_S = 3.0
 _KEEPALIVE_S = 10
 # The broker discards larger messages instead of sending them here.
 _MAX_PACKET_BYTES = 16 << 10
-_MAX_UNCONFIRMED = 100
+_MAX_UNCONFIRMED = 1000
 _PACKETS_PER_POLL = 20
 # A retained message is not replayed on subscribing, and one that arrives live keeps its flag.
 _SUBSCRIPTION = SubscribeOptions(retainAsPublished=True, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
+
+
+_NEEDS_RETAIN = "forbids retained messages, which availability needs; allow them (Mosquitto: retain_available)"
+_NEEDS_QOS = "forbids QoS 1, by which lost events are noticed; allow it (Mosquitto: max_qos)"
+_NEEDS_LOGIN = "refused the login ({}); check mqtt.username, the password and the broker's ACL"
+_REFUSALS = {
+    "Unsupported protocol version": "does not speak MQTT 5; switch that on, or use Mosquitto 1.6 or later",
+    "Retain not supported": _NEEDS_RETAIN,
+    "QoS not supported": _NEEDS_QOS,
+    "Bad user name or password": _NEEDS_LOGIN,
+    "Not authorized": _NEEDS_LOGIN,
+}
 
 
 class BrokerError(EdgeVpError):
@@ -39,7 +51,7 @@ class Login:
     def __init__(self, settings: MqttSettings) -> None:
         self.host, self.port = settings.address
         self.username = settings.username
-        self.password = read_small_file(settings.password_file).rstrip(b"\r\n") if settings.password_file else None
+        self.password = read_password(settings.password_file) if settings.password_file else None
         self.tls = _tls_context(settings.tls) if settings.tls else None
 
 
@@ -48,6 +60,8 @@ def _tls_context(settings: TlsSettings) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=settings.ca_file)
     except OSError as error:
         raise ConfigError(f"{settings.ca_file}: not readable as a PEM certificate; check mqtt.tls.ca_file") from error
+    # Python 3.13 would refuse an authority made as Mosquitto's manual shows. The chain and host are still checked.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     try:
         if settings.certificate_file:
             context.load_cert_chain(settings.certificate_file, settings.key_file, password="")
@@ -62,7 +76,7 @@ def _tls_context(settings: TlsSettings) -> ssl.SSLContext:
 class Connection:
     """Making one blocks. Nothing else does, and `poll` raises BrokerError once the connection is of no more use."""
 
-    def __init__(self, login: Login, client_id: str = "", will: tuple[str, bytes] | None = None) -> None:
+    def __init__(self, login: Login, client_id: str, will: tuple[str, bytes]) -> None:
         self.ready = False
         self.refused = 0
         self._name = f"broker {login.host}:{login.port}"
@@ -79,8 +93,7 @@ class Connection:
             client.username_pw_set(login.username, login.password)  # type: ignore[arg-type]
         if login.tls:
             client.tls_set_context(login.tls)
-        if will:
-            client.will_set(*will, qos=1, retain=True)
+        client.will_set(*will, qos=1, retain=True)
         properties = Properties(PacketTypes.CONNECT)
         properties.MaximumPacketSize = _MAX_PACKET_BYTES
         try:
@@ -104,6 +117,11 @@ class Connection:
     @property
     def unconfirmed_events(self) -> int:
         return sum(not retained for _, retained in self._unconfirmed.values())
+
+    @property
+    def settled(self) -> bool:
+        """Whether the broker has confirmed every message."""
+        return not self._unconfirmed
 
     def subscribe(self, topics: Iterable[str]) -> None:
         self._client.subscribe([(topic, _SUBSCRIPTION) for topic in topics])
@@ -160,10 +178,14 @@ class Connection:
         decrypted = isinstance(link, ssl.SSLSocket) and link.pending()
         return bool(link and (decrypted or select.select([link], [], [], 0)[0]))
 
-    def _on_connect(self, _client: Client, _data: None, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-        self.ready = not reason.is_failure
+    def _on_connect(self, _client: Client, _data: None, _flags: Any, reason: ReasonCode, limits: Any) -> None:
         if reason.is_failure:
-            self._failure = f"refused the login ({reason}); check mqtt.username, the password and the broker's ACL"
+            self._failure = _REFUSALS.get(str(reason), "refused the connection ({}); see its log").format(reason)
+        elif not getattr(limits, "RetainAvailable", 1):
+            self._failure = _NEEDS_RETAIN
+        elif not getattr(limits, "MaximumQoS", 1):
+            self._failure = _NEEDS_QOS
+        self.ready = not self._failure
 
     def _on_subscribe(self, _client: Client, _data: None, _mid: int, reasons: list[ReasonCode], _: Any) -> None:
         self.refused += sum(reason.is_failure for reason in reasons)
@@ -177,9 +199,12 @@ class Connection:
             self._failure = "gave our session to another daemon; give each node its own name"
 
 
-def check_login(settings: MqttSettings) -> None:
-    """Log in and leave again without disturbing a running daemon. Raises BrokerError or ConfigError."""
-    connection = Connection(Login(settings))
+def check_login(config: Config, settings: MqttSettings) -> None:
+    """Connect as the daemon does, and leave again. Raises BrokerError or ConfigError.
+
+    The identifier differs and the last will is empty, so that a running daemon is not disturbed.
+    """
+    connection = Connection(Login(settings), f"{config.device_id}-doctor", (config.topic("doctor"), b""))
     try:
         connection.wait_until_confirmed()
     finally:

@@ -20,9 +20,10 @@ _INDENT = 24
 @bundle_option
 @voices_option
 @device_option
+@click.option("--source", metavar="NAME", help="The source to listen to.  [default: each microphone and stream]")
 @click.option("--seconds", type=click.IntRange(1, 60), default=6, show_default=True, help="How long to listen.")
 @json_option
-def command(seconds: int, as_json: bool, **options: Any) -> None:
+def command(source: str | None, seconds: int, as_json: bool, **options: Any) -> None:
     """Check this device, and say how to fix what is wrong.
 
     The exit status is 1 if a check failed.
@@ -30,11 +31,11 @@ def command(seconds: int, as_json: bool, **options: Any) -> None:
     from edge_vp.doctor.examination import examine
     from edge_vp.enrollment.place import Place
 
-    def prompt() -> None:
-        click.echo(f"\nListening for {seconds} s: say a sentence from where people will stand.\n", err=True)
+    def prompt(text: str) -> None:
+        click.echo(f"\n{text}\n", err=True)
 
     findings = []
-    for finding in examine(Place(**options), seconds, prompt):
+    for finding in examine(Place(**options), source, seconds, prompt):
         findings.append(finding)
         if not as_json:
             _show(finding)

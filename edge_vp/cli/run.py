@@ -19,7 +19,7 @@ from edge_vp.cli._startup import load_numba_without_blas
 )
 @click.option("--watch", is_flag=True, help="Show the level, the leading candidates and recent events.")
 def command(path: Path, watch: bool) -> None:
-    """Listen to the microphone and publish who is speaking.
+    """Listen to the configured sources and publish who is speaking.
 
     Without an mqtt section, events go to standard output as JSON lines. SIGHUP reloads the bundle.
     """
@@ -32,8 +32,8 @@ def command(path: Path, watch: bool) -> None:
 
     import msgspec
 
-    from edge_vp.audio.microphone import Microphone
     from edge_vp.config.loader import load_config
+    from edge_vp.config.sources import open_source
     from edge_vp.daemon.logs import start_logging
 
     config = load_config(path)
@@ -43,7 +43,7 @@ def command(path: Path, watch: bool) -> None:
     from edge_vp.daemon.loop import Daemon
 
     with ExitStack() as stack:
-        daemon = stack.enter_context(closing(Daemon(config, Microphone)))
+        daemon = stack.enter_context(closing(Daemon(config, open_source)))
         stopping = threading.Event()
         signal.signal(signal.SIGTERM, lambda *_: stopping.set())
         signal.signal(signal.SIGINT, lambda *_: stopping.set())

@@ -60,6 +60,10 @@ def read_small_file(path: Path) -> bytes:
     return content
 
 
+def read_password(path: Path) -> bytes:
+    return read_small_file(path).rstrip(b"\r\n")
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -72,7 +76,9 @@ class _Reader:
         for key, value in node.value:
             name = self._text(key, "a setting's name")
             if name not in fields:
-                raise self._error(key, f"unknown setting {(prefix + name)[:80]!r}; {_suggestion(kind, prefix, name)}")
+                raise self._error(
+                    key, f"unknown setting {_shown(prefix + name, 80)}; {_suggestion(kind, prefix, name)}"
+                )
             if name in seen:
                 raise self._error(key, f"{prefix}{name} is set twice; remove one")
             seen.add(name)
@@ -103,7 +109,7 @@ class _Reader:
         try:
             return msgspec.convert(_BOOLEANS.get(text.lower(), text) if kind is bool else text, kind, strict=False)
         except msgspec.ValidationError as error:
-            raise self._error(node, f"{name} cannot be {text[:40]!r}; give {_expected(kind)}") from error
+            raise self._error(node, f"{name} cannot be {_shown(text, 40)}; give {_expected(kind)}") from error
 
     def _text(self, node: yaml.Node, name: str) -> str:
         if not isinstance(node, yaml.ScalarNode):
@@ -123,6 +129,11 @@ class _Reader:
 
     def _error(self, node: yaml.Node, problem: str) -> ConfigError:
         return ConfigError(f"{self._path}, line {node.start_mark.line + 1}: {problem}")
+
+
+def _shown(text: str, length: int) -> str:
+    """A misplaced URL may hold a password."""
+    return repr(re.sub("://.*", "://...", text)[:length])
 
 
 def _section_type(kind: Any) -> Any:

@@ -6,29 +6,35 @@ import select
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from edge_vp.audio.microphone import Block
-from edge_vp.config.settings import AudioSettings, Config, default_budget_ms
+from edge_vp.audio.live import Block
+from edge_vp.config.settings import AudioSettings, Config, WyomingSettings, default_budget_ms
 from edge_vp.daemon import memory
 from edge_vp.daemon.bundle_watch import BundleWatch
 from edge_vp.daemon.events import Decision, Message, Publisher, timestamp
+from edge_vp.daemon.inputs.commands import Commands
 from edge_vp.daemon.inputs.decisions import DecisionStream
 from edge_vp.daemon.inputs.source import ReopeningSource, Source
 from edge_vp.daemon.latency import Latencies
 from edge_vp.daemon.loading import LoadedBundle
+from edge_vp.daemon.mqtt.entities import Entities
 from edge_vp.daemon.mqtt.link import Link
 from edge_vp.daemon.systemd import Notifier
 from edge_vp.daemon.verify.lockout import Lockout
 from edge_vp.daemon.verify.requests import RequestGate
 from edge_vp.daemon.verify.verifier import Verifier
-from edge_vp.errors import AudioError, BundleError
+from edge_vp.errors import AudioError, BundleError, ConfigError
+
+if TYPE_CHECKING:
+    from edge_vp.daemon.inputs.proxy import Proxy
 
 # Waking up costs more than the work does, so audio is held back until shortly before a decision could come.
 _WAKE_EARLY_S = 0.08
 _POLL_S = 0.05
+_LONGEST_NAP_S = 1.0
 _MAX_BACKLOG_S = 2.0
 
 log = logging.getLogger(__name__)
@@ -57,6 +63,9 @@ class Daemon:
         self.verifier = Verifier(
             config.verify, self.bundle, self.sources, self._lockout, self._latencies, self._publisher.response
         )
+        self._entities = None
+        if self.link and config.mqtt and config.mqtt.home_assistant:
+            self._entities = Entities(config, self.link, config.mqtt.discovery_prefix)
         self._adopted: LoadedBundle | None = None
         self._adopt()
         self._started_at = time.monotonic()
@@ -64,6 +73,8 @@ class Daemon:
         self._reported: tuple[Any, ...] = ()
         self._report_at = 0.0
         memory.settle()
+        self._commands: Commands | None = None
+        self._proxy = self._start_proxy(config.wyoming) if config.wyoming else None
         self._notifier.notify("READY=1")
 
     @property
@@ -90,10 +101,15 @@ class Daemon:
         self.verifier.poll()
         self._adopt()
         events = [event for name, block in blocks.items() for event in self._decide(name, block)]
+        events += self._commands.announce() if self._commands else []
         self._lockout.poll()
         for message in self.link.poll() if self.link else []:
             if request := self._gate.admit(bytes(message.payload), retained=message.retain):
                 self.verifier.request(request)
+        if self._commands:
+            self._commands.confirm(delivered=not (self.link and self.link.events_in_flight))
+        if self._entities:
+            self._entities.follow(events)
         for name, source in self.sources.items():
             if name != self.verifier.listening_to:
                 source.reopen_if_blank()
@@ -106,6 +122,9 @@ class Daemon:
         self.verifier.deny("stopping")
         for source in self.sources.values():
             source.close()
+        if self._proxy and self._commands:
+            self._proxy.close()
+            self._commands.close()
         self.bundle.close()
         if self.link:
             self.link.retain("status", msgspec.json.encode(self.status() | {"state": "offline", "problem": "stopped"}))
@@ -150,8 +169,8 @@ class Daemon:
 
     @property
     def _patient(self) -> bool:
-        """At a terminal a wrong path or device name should end the command. A service waits as long as it takes."""
-        return self._notifier.supervised
+        """At a terminal a wrong path or device name should end the command. A service or an assistant must not."""
+        return self._notifier.supervised or bool(self.config.wyoming)
 
     @property
     def _budget_ms(self) -> float:
@@ -162,8 +181,19 @@ class Daemon:
     def _max_age_s(self) -> float:
         return _MAX_BACKLOG_S + self._budget_ms / 1000
 
+    def _start_proxy(self, settings: WyomingSettings) -> "Proxy":
+        try:
+            from edge_vp.daemon.inputs.proxy import Proxy
+        except ImportError as error:
+            raise ConfigError(f"{error.name} is missing; install edge-vp with the `assist` extra") from error
+        self._commands = Commands(settings.name, self.bundle, self._publisher, self._latencies)
+        return Proxy(self.config, settings, self._commands)
+
     def _input_problems(self) -> dict[str, str | None]:
-        return {name: source.problem for name, source in self.sources.items()}
+        problems = {name: source.problem for name, source in self.sources.items()}
+        if self._proxy and self.config.wyoming:
+            problems[self.config.wyoming.name] = self._proxy.problem
+        return problems
 
     def _levels(self, name: str) -> Message:
         stream = self.streams[name].stream if name in self.streams and self.sources[name].flowing else None
@@ -173,13 +203,18 @@ class Daemon:
         }
 
     def _wait(self, longest_nap_s: float) -> None:
-        naps_s = [self._report_at - time.monotonic()] if self.sources else [0.0]
+        busy = self._commands and self._commands.waiting
+        naps_s = [0.0 if busy else min(self._report_at - time.monotonic(), longest_nap_s, _LONGEST_NAP_S)]
         for name, source in self.sources.items():
             idle = source.flowing and name in self.streams and name != self.verifier.listening_to
             naps_s.append(min(longest_nap_s, self.streams[name].slack_s - _WAKE_EARLY_S) if idle else 0.0)
             if source.opened and source.flowing:
                 source.opened.hold(naps_s[-1])
-        readable = [*(source.opened for source in self.sources.values()), self.link and self.link.socket]
+        readable = [
+            *(source.opened for source in self.sources.values()),
+            self._commands,
+            self.link and self.link.socket,
+        ]
         select.select([each for each in readable if each], [], [], _POLL_S + max(0.0, min(naps_s)))
 
     def _adopt(self) -> None:
@@ -193,6 +228,8 @@ class Daemon:
             for name in self.sources:
                 self.streams.setdefault(name, DecisionStream(loaded.recognizer)).switch(loaded.recognizer)
             self._lockout.keep_only(loaded.recognizer.names)
+            if self._entities:
+                self._entities.enroll(loaded.recognizer.names)
         memory.release()
 
     def _decide(self, name: str, block: Block | None) -> Iterator[Message]:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.capture import BLOCK_S
 from edge_vp.audio.files import read_audio
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 from edge_vp.demo import CLIPS
 
 _SCRIPT = ["visits/cori/3", "visits/john/2", "strangers/rms/2", "visits/lj/3"]

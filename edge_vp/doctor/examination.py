@@ -1,7 +1,11 @@
 """Every check, in order. One that fails does not stop those that can do without it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
+from edge_vp.config.settings import Config
+from edge_vp.config.sources import is_satellite, listen
+from edge_vp.doctor.assist import check_upstream
 from edge_vp.doctor.clock import check_clock
 from edge_vp.doctor.finding import Finding
 from edge_vp.doctor.setup import check_broker, check_bundle, check_voices
@@ -13,8 +17,8 @@ from edge_vp.errors import BundleError, ConfigError
 from edge_vp.recognition.recognizer import Recognizer
 
 
-def examine(place: Place, listen_s: float, prompt: Callable[[], None]) -> Iterator[Finding]:
-    """`prompt` is called when the microphone begins to listen."""
+def examine(place: Place, source: str | None, listen_s: float, prompt: Callable[[str], None]) -> Iterator[Finding]:
+    """Listens to that source, or else to each microphone and stream. `prompt` is told what to ask of the owner."""
     broken = False
     try:
         if place.config:
@@ -25,16 +29,34 @@ def examine(place: Place, listen_s: float, prompt: Callable[[], None]) -> Iterat
     except ConfigError as error:
         broken = True
         yield Finding.of_error("configuration", error)
-    yield check_devices()
     if broken:
+        yield check_devices()
         for check in ("level", "noise", "broker", "bundle", "voices", "latency", "speed"):
             yield Finding(check, "skipped", "needs a sound configuration")
         yield check_clock(None)
         return
-    yield from check_sound(place.microphone, listen_s, prompt)
-    yield check_broker(place.config.mqtt if place.config else None)
+    yield from _check_sources(place.config, source, place.device, listen_s, prompt)
+    if place.config and place.config.wyoming:
+        yield check_upstream(place.config.wyoming)
+    yield check_broker(place.config)
     yield from _check_recognition(place.home, place.config.latency_budget_ms if place.config else None)
     yield check_clock(place.home.bundle)
+
+
+def _check_sources(
+    config: Config | None, chosen: str | None, device: str | None, listen_s: float, prompt: Callable[[str], None]
+) -> Iterator[Finding]:
+    if device or not config or any(not source.url for source in config.sources.values()):
+        yield check_devices()
+    names: list[str | None] = [chosen] if chosen or device or not config else [*config.sources]
+    for name in names:
+        where = f"{name}: " if len(names) > 1 else ""
+        ask = partial(prompt, f"{where}Listening for {listen_s:g} s: say a sentence from where people will stand.")
+        if not device and is_satellite(config, name):
+            prompt("Say a satellite's wake word, and then a sentence.")
+            ask = partial(prompt, "A command has arrived.")
+        for finding in check_sound(listen(config, name, device), listen_s, ask):
+            yield finding._replace(detail=where + finding.detail, figures={**finding.figures, "source": name})
 
 
 def _check_recognition(home: Home, budget_ms: float | None) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from edge_vp.broker.connection import check_login
 from edge_vp.broker.signing import read_key
 from edge_vp.bundle.schema import Bundle
-from edge_vp.config.settings import MqttSettings
+from edge_vp.config.settings import Config
 from edge_vp.doctor.finding import Finding
 from edge_vp.enrollment.home import Home
 from edge_vp.errors import EdgeVpError
@@ -46,13 +46,13 @@ def check_voices(home: Home, bundle: Bundle) -> Finding:
     return Finding("voices", "ok", f"{home.voices} has a folder for each person, and no other")
 
 
-def check_broker(settings: MqttSettings | None) -> Finding:
-    if settings is None:
+def check_broker(config: Config | None) -> Finding:
+    if not (config and (settings := config.mqtt)):
         return Finding("broker", "skipped", "none is configured, so events go to standard output")
     try:
         if settings.signing_key_file:
             read_key(settings.signing_key_file)
-        check_login(settings)
+        check_login(config, settings)
     except EdgeVpError as error:
         return Finding.of_error("broker", error)
     host, port = settings.address

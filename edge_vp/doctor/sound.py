@@ -1,14 +1,14 @@
-"""Which microphones there are, and what the configured one hears."""
+"""Which microphones there are, and what a source hears."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 import numpy as np
 
-from edge_vp.audio.microphone import MicrophoneSettings, list_devices
+from edge_vp.audio.live import Block
+from edge_vp.audio.microphone import list_devices
 from edge_vp.doctor.finding import Finding, Status
 from edge_vp.enrollment.advice import LOUDER, MUTED, REMEDIES, Levels
-from edge_vp.enrollment.listening import listen
 from edge_vp.errors import EdgeVpError
 from edge_vp.recognition.evidence import Quality
 from edge_vp.recognition.summaries import Summariser
@@ -31,23 +31,26 @@ def check_devices() -> Finding:
     return Finding("microphones", "ok", "\n".join(lines), None, figures)
 
 
-def check_sound(settings: MicrophoneSettings, seconds: float, prompt: Callable[[], None]) -> Iterator[Finding]:
+def check_sound(blocks: Generator[Block, None, None], seconds: float, prompt: Callable[[], None]) -> Iterator[Finding]:
+    """Listens for that long, or to one command from a satellite."""
     heard: list[np.ndarray] = []
     heard_s, blank = 0.0, True
     try:
-        with closing(listen(settings)) as blocks:
+        with closing(blocks):
             while heard_s < seconds:
                 block = next(blocks)
                 if not heard:
                     prompt()
                 heard.append(block.samples)
                 heard_s, blank = heard_s + block.seconds, blank and block.blank
+                if block.last:
+                    break
     except EdgeVpError as error:
         yield Finding.of_error("level", error)
         yield Finding("noise", "skipped", "needs a microphone")
         return
     if blank:
-        yield Finding("level", "failed", f"microphone {settings.device!r} delivers only zeros", MUTED)
+        yield Finding("level", "failed", "the source delivers only zeros", MUTED)
         yield Finding("noise", "skipped", "needs a signal")
         return
     summariser = Summariser(shipped_background("default"))

@@ -2,7 +2,8 @@
 
 from collections.abc import Generator
 
-from edge_vp.audio.microphone import Block, Microphone, MicrophoneSettings
+from edge_vp.audio.live import Block
+from edge_vp.audio.microphone import Microphone, MicrophoneSettings
 from edge_vp.errors import AudioError
 
 _FREE_IT = "if the edge-vp service holds it, run `sudo systemctl stop edge-vp` and start it again afterwards"

@@ -5,7 +5,7 @@ from itertools import cycle
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 from edge_vp.enrollment.advice import LOUDER, MUTED, REMEDIES, Levels
 from edge_vp.enrollment.sentences import SENTENCES
 from edge_vp.errors import EnrollmentError

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_vp.config.loader import load_config, setting_names
-from edge_vp.config.settings import Config, VerifySettings
+from edge_vp.config.settings import Config, VerifySettings, WyomingSettings
 from edge_vp.errors import ConfigError
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +29,11 @@ def test_the_example_loads_with_paths_relative_to_it(tmp_path):
 
 
 def test_the_example_loads_with_every_line_uncommented(tmp_path):
-    config = load(tmp_path, re.sub(r"(?m)^( *)# ( *[a-z_]+:)", r"\1\2", EXAMPLE))
+    text = re.sub(r"(?m)^( *)# ( *[a-z_]+:)", r"\1\2", EXAMPLE)
+    assert load(tmp_path, re.sub("(?m)^  (url|ca_file|password_file: credentials/).*", "", text)).audio.channel == 1
+    config = load(tmp_path, re.sub("(?m)^  (device|rate|channels):.*", "", text))
+    assert config.audio.label == "stream rtsp://doorbell.local:554"
+    assert config.wyoming == WyomingSettings(upstream="tcp://127.0.0.1:10300")
     assert config.verify == VerifySettings(source="porch")
     assert config.mqtt.tls.ca_file == tmp_path / "ca.pem"
     assert config.unrecognised.folder == tmp_path / "unrecognised"
@@ -116,6 +120,17 @@ def test_systemd_supplies_credentials_and_the_state_folder(tmp_path, monkeypatch
         (LEAST + "audio: {channel: 3, channels: 2}", "lower channel"),
         (LEAST + "audio: [{device: a}, {name: b}]", "give each a `name`"),
         (LEAST + "audio: [{name: b}, {name: b}]", "give each a `name`"),
+        (LEAST + "audio: {url: 'rtsp://me:hunter2/x@door/'}", "percent-encode"),
+        (LEAST + "audio: {url: 'rtsp://hunter2:12/x@door/'}", "percent-encode"),
+        (LEAST + "audio: {url: 'file:///hunter2'}", "use RTSP or HTTP"),
+        (LEAST + "audio: {device: 'rtsp://me:hunter2@door/'}", "as url"),
+        (LEAST + "audio: {rate: 'rtsp://me:hunter2@door/'}", "audio.rate cannot be"),
+        (LEAST + "audio: {'url rtsp://me:hunter2@door/'}", "unknown setting"),
+        (LEAST + "audio: {url: 'rtsp://door/', device: USB}", "remove device"),
+        (LEAST + "audio: {url: 'rtsp://door/', password_file: p}", "needs a place in url"),
+        (LEAST + "wyoming: {listen: 'tcp://127.0.0.1:1'}", "wyoming.upstream is missing"),
+        (LEAST + "wyoming: {upstream: 'whisper:10300'}", "need a host and a port"),
+        (LEAST + "wyoming: {upstream: 'tcp://127.0.0.1:10350'}", "are the same"),
         (LEAST + "audio: [USB]", "audio holds settings"),
         (LEAST + "verify: {source: porch}", "verify.source 'porch' is not in audio"),
         (LEAST + "audio: {device: [USB]}", "takes a single value"),

@@ -1,7 +1,9 @@
 """The daemon's side of the broker connection, against real Mosquitto."""
 
 import json
-import subprocess
+import socket
+import ssl
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,18 +12,29 @@ import pytest
 
 from edge_vp.broker.connection import BrokerError, check_login
 from edge_vp.config.settings import Config, MqttSettings, TlsSettings
+from edge_vp.daemon.mqtt.entities import Entities, person_id
 from edge_vp.daemon.mqtt.link import Link
 from edge_vp.errors import ConfigError
-from tests.support.broker import Broker, Observer, write_passwords
+from tests.support.broker import Broker, Observer, certificate, write_passwords
 from tests.support.waiting import wait_until
 
 ACL = Path(__file__).parents[2] / "tools/mosquitto.acl"
 DISCOVERY = "homeassistant/device/edge-vp-front-door/config"
 
 
+def configure(mqtt: MqttSettings, state_dir: Path = Path()) -> Config:
+    return Config(node="front-door", bundle=Path(), state_dir=state_dir, mqtt=mqtt)
+
+
+def check(mqtt: MqttSettings) -> None:
+    check_login(configure(mqtt), mqtt)
+
+
 def make_link(port: int, **settings) -> Link:
     mqtt = MqttSettings(port=port, **settings)
-    return Link(Config(node="front-door", bundle=Path(), state_dir=Path(), mqtt=mqtt), mqtt)
+    link = Link(configure(mqtt), mqtt)
+    Entities(configure(mqtt), link, mqtt.discovery_prefix)
+    return link
 
 
 def poll_until(link: Link, condition) -> list[bytes]:
@@ -86,14 +99,14 @@ def test_a_wrong_password_is_named_but_not_shown(tmp_path, caplog):
     with Broker(tmp_path, f"password_file {passwords}") as broker:
         settings = MqttSettings(port=broker.port, username="front-door", password_file=secret)
         with pytest.raises(ConfigError, match="secret: No such file"):
-            check_login(settings)
+            check(settings)
         secret.write_text("wrong horse\n")
         with closing(make_link(broker.port, username="front-door", password_file=secret)) as link:
             poll_until(link, lambda: "refused the login" in link.problem)
         assert "refused the login" in caplog.text
         assert "horse" not in caplog.text
         secret.write_text("right horse\r\n")
-        check_login(settings)
+        check(settings)
 
 
 def test_the_example_acl_lets_each_party_do_only_its_job(tmp_path):
@@ -119,17 +132,76 @@ def test_the_example_acl_lets_each_party_do_only_its_job(tmp_path):
         assert lock.wait("response/verify").payload == b'{"granted":false}'
         assert home.wait("/event").payload == b'{"speaker":null}'
         assert home.on(DISCOVERY)
+        link.retain("person/0123", b"{}")
+        home.wait("person/0123")
 
 
-def certificate(folder: Path, name: str, *options: str) -> None:
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
-    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+@pytest.mark.parametrize(("limit", "cause"), [("retain_available false", "retained"), ("max_qos 0", "QoS 1")])
+def test_a_broker_that_lacks_a_feature_is_not_taken_for_a_wrong_password(tmp_path, limit, cause):
+    with Broker(tmp_path, f"allow_anonymous true\n{limit}") as broker, closing(make_link(broker.port)) as link:
+        poll_until(link, lambda: f"forbids {cause}" in link.problem)
+        with pytest.raises(BrokerError) as refusal:
+            check(MqttSettings(port=broker.port))
+        assert str(refusal.value) == link.problem
 
 
-def test_tls_checks_the_broker_and_presents_a_client_certificate(tmp_path):
+def test_a_broker_of_mqtt_3_is_named_as_such():
+    """Mosquitto cannot be held to 3.1.1, so this sends the answer that its section 3.1.2.2 prescribes."""
+
+    def answer() -> None:
+        with server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"\x20\x02\x00\x01")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=answer).start()
+        with pytest.raises(BrokerError, match="does not speak MQTT 5"):
+            check(MqttSettings(port=server.getsockname()[1]))
+
+
+def test_doctor_leaves_a_running_daemon_alone(tmp_path):
+    with Broker(tmp_path) as broker, Observer(broker.port) as observer, closing(make_link(broker.port)) as link:
+        round_trip(link, observer)
+        check(MqttSettings(port=broker.port))
+        round_trip(link, observer)
+        assert (link.connections, observer.on("/availability")) == (1, [])
+
+
+def test_entities_follow_the_household_even_across_a_restart(tmp_path):
+    def announce(*names: str) -> dict:
+        with closing(make_link(broker.port)) as link:
+            entities = Entities(configure(MqttSettings(), tmp_path), link, "homeassistant")
+            entities.enroll(names)
+            entities.follow([{"speaker": name, "source": "hall", "time": "now"} for name in names])
+            round_trip(link, observer)
+            poll_until(link, lambda: link.settled)
+            entities.follow([])
+        return observer.on(DISCOVERY)[-1].json["components"]
+
+    odd = "{{ 1 }}/#"
+    with Broker(tmp_path) as broker, Observer(broker.port) as observer:
+        components = announce("lj", odd)
+        assert components[f"{person_id(odd)}_time"]["name"] == f"{odd} last heard"
+        assert odd not in json.dumps([component.get("value_template") for component in components.values()])
+        assert observer.on(components[f"{person_id(odd)}_source"]["state_topic"])[-1].json["speaker"] == odd
+        assert announce("lj")[f"{person_id(odd)}_time"] == {"platform": "sensor"}
+        assert person_id(odd) not in json.dumps(announce("lj"))
+        with Observer(broker.port) as latecomer:
+            latecomer.publish("done", b"")
+            latecomer.wait("done")
+            assert [each.json["speaker"] for each in latecomer.messages if "/person/" in each.topic] == ["lj"]
+
+
+def test_tls_checks_the_broker_and_presents_a_client_certificate(tmp_path, monkeypatch):
+    def as_in_python_3_13(**options):
+        context = create_default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    create_default_context = ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
     for authority in ("ca", "other"):
-        certificate(tmp_path, authority, "-addext", "keyUsage=keyCertSign")
+        certificate(tmp_path, authority)  # without key usage, as in Mosquitto's manual
     issued = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     certificate(tmp_path, "broker", *issued, "-addext", "subjectAltName=IP:127.0.0.1")
     certificate(tmp_path, "node", *issued)
@@ -146,7 +218,7 @@ def test_tls_checks_the_broker_and_presents_a_client_certificate(tmp_path):
             ("127.0.0.1", None, "mqtt.tls"),
         ]:
             with pytest.raises(BrokerError, match=message):
-                check_login(MqttSettings(host=host, port=broker.port, tls=tls))
+                check(MqttSettings(host=host, port=broker.port, tls=tls))
 
 
 def test_a_short_signing_key_is_refused(tmp_path):

@@ -15,7 +15,7 @@ import pytest
 from rich.console import Console
 
 from edge_vp import Recognizer, build
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 from edge_vp.config.settings import Config
 from edge_vp.daemon import bundle_watch, loop
 from edge_vp.daemon.inputs.decisions import DecisionStream

@@ -37,7 +37,7 @@ def pulse(tmp_path, monkeypatch):
 def record(**settings) -> np.ndarray:
     """The first second."""
     heard = np.empty(0, np.float32)
-    with Microphone(MicrophoneSettings(device="TEST", **settings)) as microphone:
+    with Microphone(MicrophoneSettings(**{"device": "TEST"} | settings)) as microphone:
         blocks = (block.samples for block in microphone.blocks())
         while len(heard) < SAMPLE_RATE:
             heard = np.concatenate([heard, next(blocks)])
@@ -78,6 +78,54 @@ def test_one_of_six_channels_is_chosen(device, channel, expected):
 def test_stereo_with_only_its_right_side_wired_is_heard(device):
     device(tones([0, 440], SAMPLE_RATE))
     assert pitch(record(channels=2)) == pytest.approx(440, abs=2)
+
+
+@pytest.fixture
+def behind_plug(device, tmp_path):
+    """Makes `testmic` a `plug`, as `default` and `plughw` are, in front of a `card` that has only one format."""
+
+    def define(samples: np.ndarray, rate: int) -> None:
+        device(samples)
+        fixed = f"slave {{ pcm null; rate {rate}; channels {samples.shape[1]}; format S16_LE }}"
+        card = fifo_device("card", tmp_path / "in.raw").replace("slave.pcm null", "slave.pcm fixed")
+        (tmp_path / ".asoundrc").write_text(
+            f"pcm.fixed {{ type plug; {fixed} }}\n{card}pcm.testmic {{ type plug; slave.pcm card }}\n"
+            'defaults.pcm.rate_converter "linear"\n'
+        )
+
+    return define
+
+
+@pytest.mark.parametrize(("channel", "expected"), [(1, 400), (2, 800)])
+def test_a_channel_of_a_plugin_is_not_the_mean_of_all(behind_plug, channel, expected):
+    behind_plug(tones([400, 800], SAMPLE_RATE), SAMPLE_RATE)
+    heard = record(channel=channel)
+    assert pitch(heard) == pytest.approx(expected, abs=2)
+    assert heard.std() == pytest.approx(0.5 / np.sqrt(2), rel=0.02)
+
+
+def test_a_plugin_is_opened_at_its_cards_rate_so_that_treble_does_not_alias(behind_plug):
+    behind_plug(tones([11_000], 48_000), 48_000)
+    assert record()[1000:].std() < 0.001
+    assert record(rate=SAMPLE_RATE).std() > 0.1
+
+
+@pytest.mark.parametrize("name", ["dsnoop:CARD=USB", "plughw:USB", "plug:card"])
+def test_names_that_portaudio_hides_can_be_opened(behind_plug, tmp_path, name):
+    """These two need a sound card, so here they are defined to lead to the file."""
+    behind_plug(tones([440], 48_000), 48_000)
+    with (tmp_path / ".asoundrc").open("a") as asoundrc:
+        for plugin in ("dsnoop", "plughw"):
+            asoundrc.write(f"pcm.!{plugin} {{ @args [ CARD ]; @args.CARD.type string; type plug; slave.pcm card }}\n")
+    assert pitch(record(device=name)) == pytest.approx(440, abs=2)
+    with pytest.raises(AudioError, match="ALSA cannot open 'plug:nothing'"):
+        record(device="plug:nothing")
+
+
+def test_two_programs_share_a_microphone_through_a_sound_server(pulse):
+    settings = MicrophoneSettings(device="pulsemic")
+    with Microphone(settings) as first, Microphone(settings) as second:
+        assert all(wait_until(each.read, "audio").seconds for each in (first, second, first))
 
 
 def test_devices_are_listed_and_a_wrong_name_gets_the_list(device):

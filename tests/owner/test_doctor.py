@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_vp.audio.microphone import MicrophoneSettings
+from edge_vp.config.sources import listen
 from edge_vp.doctor.sound import check_sound
 from tests.owner.helpers import plug_in, report, run
 from tests.support.alsa import ROOM_NOISE
@@ -90,6 +90,6 @@ def test_a_new_device_is_told_what_it_lacks():
 )
 def test_level_and_noise(gain, noise, statuses, text):
     plug_in(gain * visit("john"), noise=noise)
-    level, room = check_sound(MicrophoneSettings(device="testmic"), 6, lambda: None)
+    level, room = check_sound(listen(None, device="testmic"), 6, lambda: None)
     assert [level.status, room.status] == statuses
     assert text in level.detail

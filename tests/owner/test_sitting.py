@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from edge_vp import Recognizer
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 from edge_vp.enrollment.sentences import SENTENCES
 from edge_vp.enrollment.sitting import Sitting
 from tests.owner.helpers import named, plug_in, reading, report, run, snapshot

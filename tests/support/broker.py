@@ -25,6 +25,11 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Broker:
     def __init__(self, folder: Path, settings: str = "allow_anonymous true") -> None:
         self.port = free_port()
@@ -47,7 +52,7 @@ class Broker:
     def start(self) -> None:
         assert MOSQUITTO, "install Debian's mosquitto"
         self._process = subprocess.Popen([MOSQUITTO, "-c", self._config], stderr=subprocess.DEVNULL)
-        wait_until(self._listening, "Mosquitto to listen")
+        wait_until(lambda: is_listening(self.port), "Mosquitto to listen")
 
     def stop(self) -> None:
         if self._process:
@@ -63,9 +68,11 @@ class Broker:
         assert self._process
         self._process.send_signal(signal.SIGCONT)
 
-    def _listening(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+def certificate(folder: Path, name: str, *options: str) -> None:
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 def write_passwords(path: Path, passwords: dict[str, str]) -> Path:

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_vp import Recognizer, Result
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 
 HISTORY_S = 30
 # The speech detector needs some of the quiet before a stretch to find the noise floor.

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 from edge_vp.config.settings import AudioSettings
 from edge_vp.daemon.backoff import Backoff
 from edge_vp.errors import AudioError

@@ -1,5 +1,6 @@
 """Home Assistant's device discovery message. No user text goes into a template."""
 
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -18,11 +19,17 @@ _SENSORS: dict[str, tuple[str, str, dict[str, str]]] = {
     "lockout": ("Lockout", "verify.locked_for_s", {"unit_of_measurement": "s", "device_class": "duration"}),
     "bundle": ("Bundle", "bundle", {}),
 }
+_PERSON_SENSORS = {
+    "time": ("last heard", {"device_class": "timestamp"}),
+    "source": ("last heard at", {"icon": "mdi:microphone"}),
+}
 
 
-def discovery(config: Config, prefix: str) -> tuple[str, dict[str, Any]]:
-    """The topic and payload that announce this node."""
-    device_id = f"edge-vp-{config.node_id}"
+def discovery(
+    config: Config, prefix: str, people: Mapping[str, str], gone: Collection[str]
+) -> tuple[str, dict[str, Any]]:
+    """The topic and payload that announce this node. `people` gives names by identifier; `gone` lists identifiers."""
+    device_id = config.device_id
     available = {"availability_topic": config.topic("availability")}
     diagnostic = {"platform": "sensor", "entity_category": "diagnostic", "state_topic": config.topic("status")}
     components: dict[str, dict[str, Any]] = {
@@ -31,6 +38,16 @@ def discovery(config: Config, prefix: str) -> tuple[str, dict[str, Any]]:
             "name": "Speaker",
             "state_topic": config.topic("event"),
             "event_types": ["identified", "unknown"],
+            **available,
+        },
+        # Fed by the event itself, so that it is never a step behind it.
+        "last_speaker": {
+            "platform": "sensor",
+            "name": "Last speaker",
+            "icon": "mdi:account-voice",
+            "state_topic": config.topic("event"),
+            "value_template": "{{ value_json.speaker }}",
+            "json_attributes_topic": config.topic("event"),
             **available,
         },
         # Has no availability, because it matters most while the node is offline. A state holds 255 characters.
@@ -43,9 +60,23 @@ def discovery(config: Config, prefix: str) -> tuple[str, dict[str, Any]]:
     for key, (name, field, options) in _SENSORS.items():
         template = f"{{{{ value_json.{field} }}}}"
         components[key] = {"name": name, "value_template": template, **diagnostic, **available, **options}
+    for identifier, name in people.items():
+        state = {"platform": "sensor", "state_topic": config.topic(f"person/{identifier}")}
+        for field, (label, options) in _PERSON_SENSORS.items():
+            template = f"{{{{ value_json.{field} }}}}"
+            components[f"{identifier}_{field}"] = {
+                "name": f"{name} {label}",
+                "value_template": template,
+                **state,
+                **options,
+            }
+    for key, options in components.items():
+        options["unique_id"] = f"{device_id}-{key}"
+    # A component with nothing but its platform tells Home Assistant to delete the entity.
+    components |= {f"{identifier}_{field}": {"platform": "sensor"} for identifier in gone for field in _PERSON_SENSORS}
     software = {"sw_version": version("edge-vp")}
     return f"{prefix}/device/{device_id}/config", {
         "device": {"identifiers": [device_id], "name": config.node, "model": "edge-vp", **software},
         "origin": {"name": "edge-vp", **software},
-        "components": {key: {**options, "unique_id": f"{device_id}-{key}"} for key, options in components.items()},
+        "components": components,
     }

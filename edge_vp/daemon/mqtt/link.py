@@ -16,7 +16,6 @@ from edge_vp.broker import signing
 from edge_vp.broker.connection import BrokerError, Connection, Login
 from edge_vp.config.settings import Config, MqttSettings
 from edge_vp.daemon.backoff import Backoff
-from edge_vp.daemon.mqtt import home_assistant
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +36,6 @@ class Link:
         self._subscriptions = [self._requests_topic]
         self._retained: dict[str, bytes] = {}
         if settings.home_assistant:
-            topic, payload = home_assistant.discovery(config, settings.discovery_prefix)
-            self._retained[topic] = msgspec.json.encode(payload)
             self._subscriptions.append(f"{settings.discovery_prefix}/status")
         self._backoff = Backoff()
         self._connecting: Future[Connection] | None = None
@@ -47,6 +44,15 @@ class Link:
     @property
     def socket(self) -> Any:
         return self._connection and self._connection.socket
+
+    @property
+    def settled(self) -> bool:
+        """Whether the broker has all the state."""
+        return bool((connection := self._ready()) and connection.settled)
+
+    @property
+    def events_in_flight(self) -> int:
+        return self._connection.unconfirmed_events if self._connection else 0
 
     def send(self, name: str, message: dict[str, Any]) -> None:
         """Publish an event or a response, or drop and count it."""
@@ -59,7 +65,9 @@ class Link:
 
     def retain(self, name: str, payload: bytes) -> None:
         """Publish state, now and after every reconnection."""
-        topic = self._config.topic(name)
+        self.retain_at(self._config.topic(name), payload)
+
+    def retain_at(self, topic: str, payload: bytes) -> None:
         self._retained[topic] = payload
         if connection := self._ready():
             connection.publish(topic, payload, retain=True)
@@ -112,7 +120,7 @@ class Link:
     def _dial(self, outcome: Future[Connection]) -> None:
         will = self._config.topic("availability"), b"offline"
         try:
-            outcome.set_result(Connection(self._login, f"edge-vp-{self._config.node_id}", will))
+            outcome.set_result(Connection(self._login, self._config.device_id, will))
         except BrokerError as error:
             outcome.set_exception(error)
         except OSError as error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from edge_vp import Result
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.audio.microphone import Block
+from edge_vp.audio.live import Block
 from edge_vp.config.settings import VerifySettings
 from edge_vp.daemon.bundle_watch import BundleWatch
 from edge_vp.daemon.inputs.source import ReopeningSource
@@ -130,6 +130,8 @@ class Verifier:
             request.source = allowed[0]
         if request.source not in allowed:
             raise _RefusedError("bad_request", f"give source as one of {', '.join(allowed)}")
+        if self._sources[request.source].settings.url:
+            raise _RefusedError("bad_request", "buffering hides the age of a stream's audio, so it needs a phrase")
         return self._sources[request.source]
 
     def _still_open(self, window: _Window) -> bool:
