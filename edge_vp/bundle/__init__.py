@@ -1,1 +1,1 @@
-"""What is stored, and its format."""
+"""What is stored, its format and its migrations."""

@@ -5,10 +5,11 @@ import hashlib
 import math
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from edge_vp.errors import BundleError
 from edge_vp.storage import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2 << 30
 _MAGIC = b"EDGE-VP\n"
 _HEADER = struct.Struct("<8sIQ32s")
@@ -24,7 +25,11 @@ _DTYPES = ("<f4", "<f2", "<i4", "|i1", "|u1")
 _ARRAY = msgspec.msgpack.Decoder(tuple[str, tuple[int, ...], memoryview])
 _RESTORE = "restore it from a copy or build it again"
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
+
+
+class Migrating(Protocol[T]):
+    def migrated(self) -> T: ...
 
 
 @contextmanager
@@ -52,11 +57,11 @@ def write(path: Path, content: msgspec.Struct) -> None:
         raise BundleError(f"{path}: cannot be written ({error.strerror}); choose a writable folder") from error
 
 
-def read(path: Path, kind: type[T]) -> tuple[T, str]:
-    """The content of a file, and the start of its checksum."""
+def read(path: Path, kind: type[T], earlier: Sequence[type[Migrating[T]]] = ()) -> tuple[T, str]:
+    """The content of a file, and the start of its checksum. `earlier` has the kind for each format from 1 on."""
     try:
         with path.open("rb") as file:
-            length, checksum = _check_header(path, file.read(_HEADER.size))
+            version, length, checksum = _check_header(path, file.read(_HEADER.size))
             size = path.stat().st_size - _HEADER.size
             body = file.read(min(length, max(size, 0)) + 1)
     except OSError as error:
@@ -66,12 +71,20 @@ def read(path: Path, kind: type[T]) -> tuple[T, str]:
     if hashlib.sha256(body).digest() != checksum:
         raise BundleError(f"{path}: altered or damaged, the checksum does not match; {_RESTORE}")
     try:
-        return msgspec.msgpack.decode(body, type=kind, dec_hook=_decode_array, ext_hook=_Packed), checksum.hex()[:12]
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        decode = partial(msgspec.msgpack.decode, body, dec_hook=_decode_array, ext_hook=_Packed)
+        content = decode(type=earlier[version - 1]).migrated() if version <= len(earlier) else decode(type=kind)
+        return content, checksum.hex()[:12]
+    except (msgspec.DecodeError, RecursionError, ValueError) as error:
         raise BundleError(f"{path}: not a valid bundle ({error}); {_RESTORE}") from error
 
 
-def _check_header(path: Path, header: bytes) -> tuple[int, bytes]:
+def stored_version(path: Path) -> int:
+    """Of a file that `read` has accepted."""
+    with path.open("rb") as file:
+        return _check_header(path, file.read(_HEADER.size))[0]
+
+
+def _check_header(path: Path, header: bytes) -> tuple[int, int, bytes]:
     if not _MAGIC.startswith(header[: len(_MAGIC)]):
         raise BundleError(f"{path}: not an edge-vp bundle; make one with `edge-vp build`")
     if len(header) < _HEADER.size:
@@ -81,7 +94,7 @@ def _check_header(path: Path, header: bytes) -> tuple[int, bytes]:
         raise BundleError(f"{path}: format {version} is newer than this release's {FORMAT_VERSION}; upgrade edge-vp")
     if version < 1 or length > MAX_BYTES:
         raise BundleError(f"{path}: altered, or past the limit of {MAX_BYTES >> 30} GiB; {_RESTORE}")
-    return length, checksum
+    return version, length, checksum
 
 
 class _Packed:

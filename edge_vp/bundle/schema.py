@@ -1,43 +1,71 @@
 """Everything that a bundle holds. A change here is a new format version."""
 
+import math
+
 import msgspec
 import numpy as np
 
+from edge_vp.embedding.encoder import Encoder
+from edge_vp.embedding.supervectors import Supervectors
 from edge_vp.errors import BundleError
-from edge_vp.features.encoder import Layer
 from edge_vp.features.frontend import FrontEnd
+from edge_vp.models.backend import BackEnd
+from edge_vp.models.calibration import Calibration, ScoreNormalisation
 from edge_vp.models.channel import Channel, Gallery
 from edge_vp.models.gmm import Gmm
 from edge_vp.models.vptree import VpTree
 
 
-class View(msgspec.Struct, frozen=True):
-    """One way to turn speech into a vector, and its say in the score."""
+class EmbeddingMethod(msgspec.Struct, frozen=True, tag="embeddings"):
+    """A GMM a person over embeddings, scored against their decoys and a background GMM."""
 
-    channel: Channel
-    weight: float
-
-
-class VectorMethod(msgspec.Struct, frozen=True, tag="vectors"):
-    """Views, in order: a supervector for each UBM, the encoder's pooled voice, then the network if there is one."""
-
-    ubms: tuple[Gmm, ...]
-    """One for each of the front end's cepstra, and a last one for the encoder's activations."""
-    hidden_axes: Layer
-    """Projects those activations on to their principal axes."""
-    relevance: float
-    views: tuple[View, ...]
-    index_axes: np.ndarray
-    """(dimensions, pooled voice) the projection in which layer 1 searches."""
+    encoder: Encoder
+    back_ends: tuple[BackEnd, ...]
+    """The encoder's, then the network's if there is one."""
     network: np.ndarray | None = None
     """The bytes of an ONNX model."""
 
 
 class MixtureMethod(msgspec.Struct, frozen=True, tag="mixtures"):
-    """A GMM a person, scored as a likelihood ratio against the UBM."""
+    """The paper profile: a GMM a person over frames, scored against the UBM."""
 
     ubm: Gmm
     components: int
+
+
+class View(msgspec.Struct, frozen=True):
+    """One part of a format-1 embedding, and its say in the score."""
+
+    channel: Channel
+    weight: float
+
+
+class SupervectorMethod(msgspec.Struct, frozen=True, tag="supervectors"):
+    """Format 1's default profile. It still names its people, but nobody can be added."""
+
+    supervectors: Supervectors
+    views: tuple[View, ...]
+    """For each UBM, the pooled activations, then the network if there is one."""
+    index_axes: np.ndarray
+    """(dimensions, pooled activations) the projection in which layer 1 searches."""
+    network: np.ndarray | None = None
+
+
+class DecisionRule(msgspec.Struct, frozen=True):
+    """A sequential test with one threshold, fitted to the share of strangers who pass it at any look."""
+
+    offset: float
+    slope: float
+    lead: float = 3.0
+    """How far the winner must be ahead of another who also passes."""
+    floor: float = -2.0
+    """Below this score, the speech is surely someone else's."""
+    early_share: float = 1.0
+    """Of the rate, for looks before the last."""
+
+    def threshold(self, rate: float, people: int) -> float:
+        """The score that a stranger passes with at most this probability, against any of this many people."""
+        return self.offset + self.slope * math.log(people / rate)
 
 
 class Background(msgspec.Struct, frozen=True):
@@ -46,49 +74,45 @@ class Background(msgspec.Struct, frozen=True):
     profile: str
     credit: str
     front_end: FrontEnd
-    method: VectorMethod | MixtureMethod
+    method: EmbeddingMethod | MixtureMethod | SupervectorMethod
+    calibration: Calibration | ScoreNormalisation
+    rule: DecisionRule
 
 
-class Room(msgspec.Struct, frozen=True):
-    """How a person's enrollment sounded."""
+class SpeakerModel(msgspec.Struct, frozen=True):
+    """A GMM with a component for each way that the person may be heard. The back ends' columns lie side by side."""
 
-    speech: np.ndarray
-    """(bands,) mean log power while speaking."""
-    noise: np.ndarray
-    """(bands,) power in the pauses."""
-    decay_db: float
-    """How far sound falls in 60 ms when it falls fastest."""
+    means: np.ndarray
+    """(components, dimensions)"""
+    decoys: np.ndarray
+    """(components, dimensions) the mean of the decoys that were heard in that way."""
+
+
+class FrameModel(msgspec.Struct, frozen=True):
+    gmm: Gmm
+    decoy_score: float = 0.0
 
 
 class Person(msgspec.Struct, frozen=True):
+    """Of the three kinds of model, they have the one that the bundle's method takes."""
+
     name: str
     speech_s: float
-    room: Room
     codebook: np.ndarray
     trials: tuple[np.ndarray, ...]
-    """Summaries of a few attempts, with which this person plays a stranger to the others."""
-    mixture: Gmm | None = None
-
-
-class NoiseEffect(msgspec.Struct, frozen=True):
-    """Noise blurs everyone, strangers too. This is by how much, between two clarities of speech."""
-
-    noisy_clarity: float = 0
-    enrolled_clarity: float = 0
-    shift: float = 0
-    """Of strangers' mean score, in spreads."""
-    scale: float = 1
-    """Of their spread."""
-
-
-class Calibration(msgspec.Struct, frozen=True):
-    """How strangers score in this household."""
-
-    speech_s: np.ndarray
-    stranger_means: np.ndarray
-    """Of scores, at each length in `speech_s`."""
-    stranger_spreads: np.ndarray
-    noise: NoiseEffect = NoiseEffect()
+    """Embeddings of a few pieces of their speech, to find whom they sound like."""
+    model: SpeakerModel | None = None
+    frame_model: FrameModel | None = None
+    supervectors: tuple[Gallery, ...] = ()
+    snr: float = 0.0
+    """Of their recordings, as `Quality` gives it."""
+    narrowband: bool = False
+    own_score: float | None = None
+    """What their pieces typically score against a model of their other pieces."""
+    stranger_offset: float = 0.0
+    """Taken from their scores, because strangers recorded on site sound like them."""
+    fingerprints: tuple[np.ndarray, ...] = ()
+    """Of their recordings, to refuse them if they are played back."""
 
 
 class Rates(msgspec.Struct, frozen=True):
@@ -105,10 +129,7 @@ class Rates(msgspec.Struct, frozen=True):
 class Bundle(msgspec.Struct, frozen=True):
     background: Background
     people: tuple[Person, ...]
-    galleries: tuple[Gallery, ...]
-    """For each view, a row a person. Empty for the mixture method."""
     tree: VpTree
-    calibration: Calibration
     rates: Rates
     strangers: tuple[np.ndarray, ...]
-    """Summaries of attempts by people who are not enrolled, recorded on site."""
+    """Embeddings of attempts by people who are not enrolled, recorded on site."""

@@ -37,7 +37,6 @@ def command(members: Path, strangers: Path | None, plot: Path | None, as_json: b
     from edge_vp.evaluation.advice import advise
     from edge_vp.evaluation.attempts import enrolled_among, labelled_files, try_all
     from edge_vp.evaluation.report import score_matrix, summarise
-    from edge_vp.recognition.judge import threshold_for
 
     home = Place(**options).home
     if plot:  # a bad name or a missing extra is found before the long work
@@ -46,7 +45,7 @@ def command(members: Path, strangers: Path | None, plot: Path | None, as_json: b
         from edge_vp.evaluation.plots import draw
 
     recognizer = Recognizer.load(home.bundle)
-    names, rates = recognizer.names, recognizer.judge.bundle.rates
+    names, rates = recognizer.names, recognizer.bundle.rates
     files = labelled_files(names, members, strangers)
     outcomes = try_all(recognizer, files, progress_bar)
     report = summarise(names, rates, outcomes)
@@ -60,7 +59,10 @@ def command(members: Path, strangers: Path | None, plot: Path | None, as_json: b
     if plot:
         if not (matrix := score_matrix(names, outcomes)):
             raise EdgeVpError(f"{plot}: there is nothing to draw; give usable attempts by members and by --strangers")
-        thresholds = {kind: threshold_for(rate, len(names)) for kind, rate in msgspec.structs.asdict(rates).items()}
+        thresholds = {
+            kind: recognizer.bundle.background.rule.threshold(rate, len(names))
+            for kind, rate in msgspec.structs.asdict(rates).items()
+        }
         write_output(plot, draw(*matrix, thresholds, image_format))
 
 

@@ -52,23 +52,29 @@ class Dense(NamedTuple):
     def __call__(self, x: np.ndarray, panels: np.ndarray | None = None) -> np.ndarray:
         """x: (rows + context, inputs or more). Returns (rows, padded outputs), or only these `panels`."""
         x = np.ascontiguousarray(x, np.float32)
-        return product(self, x) if panels is None else _multiply(self, x, panels)
+        return product(self, x) if panels is None else _product(self, x, panels)
 
 
 @kernel()
 def product(dense: Dense, x: np.ndarray) -> np.ndarray:
     """Calling the layer, for other kernels."""
-    return _multiply(dense, x, indices(len(dense.panels)))
+    return _product(dense, x, indices(len(dense.panels)))
 
 
 @kernel()
-def _multiply(dense: Dense, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    panels, bias, taps, spans, context = dense
-    rows, width = max(len(x) - context, 0), len(chosen) * LANES
+def _product(dense: Dense, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    if x.shape[1] < dense.panels.shape[1] // len(dense.taps):
+        raise ValueError("a layer was given too few columns")
+    return multiply(dense, x, chosen, indices(max(len(x) - dense.context, 0)))
+
+
+@kernel()
+def multiply(dense: Dense, x: np.ndarray, chosen: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The `chosen` panels at the rows in `starts`. Inputs may run on into the next rows; there is no bounds check."""
+    panels, bias, taps, spans, _ = dense
+    rows, width = len(starts), len(chosen) * LANES
     out = np.empty((rows, width), np.float32)
     depth, inputs, last = panels.shape[1], panels.shape[1] // len(taps), rows - 1
-    if x.shape[1] < inputs:
-        raise ValueError("a layer was given too few columns")
     for place in range(0, len(chosen), _PANELS_AT_ONCE):
         # Past the end the last panel and the last row are repeated, so one loop serves any size.
         other_place = min(place + _PANELS_AT_ONCE, len(chosen)) - 1
@@ -76,10 +82,11 @@ def _multiply(dense: Dense, x: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         start, end = min(spans[panel, 0], spans[other, 0]), max(spans[panel, 1], spans[other, 1])
         for r in range(0, rows, 6):
             at = r, min(r + 1, last), min(r + 2, last), min(r + 3, last), min(r + 4, last), min(r + 5, last)
+            source = starts[at[0]], starts[at[1]], starts[at[2]], starts[at[3]], starts[at[4]], starts[at[5]]
             sums, other_sums = _six(load(bias, panel * LANES)), _six(load(bias, other * LANES))
             for k in range(len(taps)):
                 for i in range(np.uintp(start), np.uintp(end)):
-                    values, weight = _entries(x, at, taps[k], i), k * inputs + np.intp(i)
+                    values, weight = _entries(x, source, taps[k], i), k * inputs + np.intp(i)
                     sums = _add(sums, values, load(panels, (panel * depth + weight) * LANES))
                     other_sums = _add(other_sums, values, load(panels, (other * depth + weight) * LANES))
             for j in range(6):

@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_vp.bundle.schema import Background, VectorMethod
+from edge_vp.bundle.schema import Background, EmbeddingMethod
 from edge_vp.diarization.activity import phrases, spoken_frames
+from edge_vp.embedding import embed
+from edge_vp.embedding.network import Network
 from edge_vp.features.frontend import Frames
 from edge_vp.features.spectrum import SILENT_POWER
-from edge_vp.models.channel import unit
-from edge_vp.models.network import Network
-from edge_vp.recognition.scoring import split_views
-from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.cohort import in_random_room, shipped_voices
+from edge_vp.models.vectors import unit
+from edge_vp.training.network import network_back_end, shipped_for_networks
 
 CELL_FRAMES = 10
 PIECE_CELLS, SHORTEST_PIECE_CELLS, PIECE_GAP_CELLS = 15, 5, 3
@@ -55,7 +54,8 @@ class Description(NamedTuple):
 
 
 def describe(sections: Iterable[Frames], background: Background, network: Network | None) -> Description:
-    summariser = Summariser(background)
+    method = background.method
+    assert isinstance(method, EmbeddingMethod)
     activity, cell_times, cells = [], [], []
     pieces: list[Piece] = []
     pauses: list[np.ndarray] = []
@@ -63,7 +63,7 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
     stride = 1
 
     def summarise(frames: Frames) -> np.ndarray:
-        return summariser(frames).astype(np.float16)
+        return embed(method.encoder, frames)
 
     def sampled(number: int) -> bool:
         return number // _KEPT_TOGETHER % stride == 0
@@ -79,7 +79,7 @@ def describe(sections: Iterable[Frames], background: Background, network: Networ
             if sampled(count):
                 heard = frames.take(_frame_rows(piece_times))
                 rows = first_cell + np.searchsorted(times, piece_times)
-                embedding = unit(network.embed(heard.mel)) if network else None
+                embedding = embed(network, heard) if network else None
                 pieces.append(Piece(count, rows, summarise(heard), embedding))
             count += 1
         pauses += [summarise(frames.take(rows)) for rows in _pauses(frames)[::stride]]
@@ -116,40 +116,18 @@ def _pauses(frames: Frames) -> list[np.ndarray]:
 
 
 def _cell_features(frames: Frames, background: Background) -> np.ndarray:
-    assert background.front_end.encoder
-    count = frames.size // CELL_FRAMES
-    voice = np.maximum(background.front_end.encoder.voice.dense(frames.hidden[::2]), 0)
     spectrum = np.log(frames.mel + (_QUIETEST_BAND * frames.mel.sum(axis=1, keepdims=True) + SILENT_POWER))
-    parts = (
-        voice.reshape(count, CELL_FRAMES // 2, voice.shape[1]),
-        spectrum.reshape(count, CELL_FRAMES, spectrum.shape[1]),
-    )
-    return np.hstack([part.mean(axis=1) for part in parts], dtype=np.float16)
+    return spectrum.reshape(frames.size // CELL_FRAMES, CELL_FRAMES, spectrum.shape[1]).mean(axis=1).astype(np.float16)
 
 
 def _likeness(pieces: list[np.ndarray], pauses: list[np.ndarray], background: Background) -> np.ndarray:
-    """From summaries. Noise makes all voices alike, so the directions in which the pauses lie are projected out."""
-    method, count = background.method, len(pieces)
-    assert isinstance(method, VectorMethod)
-    weights = np.array([1] * len(method.ubms) + [VOICE_WEIGHT], np.float32)
-    likeness = np.zeros((count, count), np.float32)
-    by_view = zip(*(split_views(method, summary) for summary in pieces + pauses), strict=True)
-    for weight, view, vectors in zip(weights / weights.sum(), method.views, by_view, strict=False):
-        whitened = np.stack(vectors, dtype=np.float32)
-        for block in np.array_split(whitened, 1 + len(whitened) // _BLOCK_VECTORS):
-            block[:] = unit(view.channel.whitened(block - view.channel.mean))
-        cosines = whitened @ whitened.T
-        noise, shared = cosines[count:, count:] + 0.01 * np.eye(len(pauses), dtype=np.float32), cosines[count:, :count]
-        cleaned = cosines[:count, :count] - shared.T @ np.linalg.solve(noise, shared)
-        lengths = np.sqrt(np.maximum(np.diag(cleaned), 1e-6))
-        likeness += weight * cleaned / np.outer(lengths, lengths)
-    return likeness
+    assert isinstance(background.method, EmbeddingMethod)
+    back_end = background.method.back_ends[0]
+    directions = back_end.directions(np.reshape(pieces, (-1, len(back_end.mean))))
+    return directions @ directions.T
 
 
 def _network_likeness(pieces: list[Piece], network: Network, background: Background) -> np.ndarray:
-    """Networks differ in how much all their vectors share, so the mean of some background voices is taken out."""
-    voices, rng, hop_s = shipped_voices(background.profile), np.random.default_rng(0), background.front_end.hop_s
-    middles = [mel[len(mel) // 2 :][: PIECE_CELLS * CELL_FRAMES] for mel in voices[:: len(voices) // _CROWD]]
-    mean = np.mean([unit(network.embed(in_random_room(rng, mel, hop_s))) for mel in middles], axis=0)
-    embeddings = unit(np.array([piece.embedding for piece in pieces]) - mean)
+    back_end = network_back_end(network, shipped_for_networks().cohort, speakers=_CROWD)
+    embeddings = unit(np.array([piece.embedding for piece in pieces]) - back_end.mean)
     return embeddings @ embeddings.T

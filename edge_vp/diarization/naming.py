@@ -12,7 +12,7 @@ from edge_vp.diarization.excerpts import speaker_audio
 from edge_vp.diarization.meeting import Meeting, Speaker
 from edge_vp.diarization.recording import Recording
 from edge_vp.diarization.rttm import as_field
-from edge_vp.models.channel import unit
+from edge_vp.models.vectors import unit
 from edge_vp.recognition.recognizer import Recognizer
 
 _ATTEMPT_S = 15

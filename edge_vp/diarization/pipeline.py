@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def diarize(
     _check_request(speakers, views, method, network is not None)
     recording = Recording(audio, sample_rate)
     recognizer = bundle if bundle is None or isinstance(bundle, Recognizer) else Recognizer.load(bundle)
-    model = read_network(Path(network))[1] if network else recognizer.judge.summariser.network if recognizer else None
+    model = read_network(network)[1] if network else recognizer.network if recognizer else None
     background = shipped_background("default")
     sections = progress(recording.sections(background.front_end), "Listening", None)
 

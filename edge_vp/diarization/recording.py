@@ -13,7 +13,7 @@ from edge_vp.audio.convert import converted_channels, mixed
 from edge_vp.audio.files import MAX_FILE_HOURS, read_channels
 from edge_vp.diarization import FRAME_S
 from edge_vp.errors import AudioError
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES
+from edge_vp.features.detector import LOOKAHEAD_FRAMES
 from edge_vp.features.frontend import Frames, FrameStream, FrontEnd
 
 Audio = str | PathLike[str] | ArrayLike

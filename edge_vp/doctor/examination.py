@@ -67,7 +67,7 @@ def _check_recognition(home: Home, budget_ms: float | None) -> Iterator[Finding]
         yield from (Finding(check, "skipped", "needs a bundle") for check in ("voices", "latency", "speed"))
         return
     yield check_bundle(home.bundle, recognizer)
-    yield check_voices(home, recognizer.judge.bundle)
+    yield check_voices(home, recognizer.bundle)
     try:
         yield from check_speed(recognizer, budget_ms)
     except ConfigError as error:

@@ -29,7 +29,7 @@ def check_bundle(path: Path, recognizer: Recognizer) -> Finding:
         return Finding("bundle", "warning", f"{detail}, and is open to other users", f"chmod 600 {path}")
     if not count:
         return Finding("bundle", "warning", detail, "add someone with `edge-vp enroll NAME`")
-    if alike := warnings(recognizer.judge.bundle, ()):
+    if alike := warnings(recognizer.scorer, ()):
         return Finding.of_error("bundle", alike[0], "warning")
     return Finding("bundle", "ok", detail)
 

@@ -10,8 +10,7 @@ from edge_vp.audio.microphone import list_devices
 from edge_vp.doctor.finding import Finding, Status
 from edge_vp.enrollment.advice import LOUDER, MUTED, REMEDIES, Levels
 from edge_vp.errors import EdgeVpError
-from edge_vp.recognition.evidence import Quality
-from edge_vp.recognition.summaries import Summariser
+from edge_vp.recognition.quality import Quality
 from edge_vp.training.background import shipped_background
 
 _LOUDEST_NOISE_DB = -40
@@ -53,9 +52,9 @@ def check_sound(blocks: Generator[Block, None, None], seconds: float, prompt: Ca
         yield Finding("level", "failed", "the source delivers only zeros", MUTED)
         yield Finding("noise", "skipped", "needs a signal")
         return
-    summariser = Summariser(shipped_background("default"))
-    frames = summariser.background.front_end.frames(np.concatenate(heard))
-    quality = Quality(summariser)
+    front_end = shipped_background("default").front_end
+    frames = front_end.frames(np.concatenate(heard))
+    quality = Quality(front_end)
     quality.add(frames.spoken())
     levels, fault = Levels.of(frames), quality.fault()
     if fault in ("no_speech", "too_short"):

@@ -9,19 +9,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.bundle.schema import Bundle
+from edge_vp.bundle.schema import Bundle, Person
 from edge_vp.enrollment.doubts import check_name, check_one_voice, check_recording
-from edge_vp.enrollment.home import Home, vacant
+from edge_vp.enrollment.home import Home
 from edge_vp.enrollment.recordings import Recordings, fingerprint
 from edge_vp.errors import EnrollmentError
 from edge_vp.parallel import Progress, silently
-from edge_vp.recognition.judge import Judge
 from edge_vp.recognition.recognizer import Recognizer
-from edge_vp.recognition.summaries import Summariser
+from edge_vp.recognition.scorer import Scorer
 from edge_vp.training.builder import warnings
-from edge_vp.training.enrollment import Member, enroll
-from edge_vp.training.household import assemble, members_of
-from edge_vp.training.likeness import likenesses
+from edge_vp.training.checks import similarities
+from edge_vp.training.household import assemble
+from edge_vp.training.speaker import enroll
 from edge_vp.training.voices import MOST_MINUTES
 
 _SPEECH_TOLERANCE_S = 0.5
@@ -81,7 +80,7 @@ def add_person(
         home.check_voices_writable()
         old = home.load_or_start()
         recognizer = Recognizer(old)
-        summariser, stored = recognizer.judge.summariser, Recordings(home, name)
+        scorer, stored = recognizer.scorer, Recordings(home, name)
         earlier, notes = ([], []) if replace else earlier_recordings(home, old, name)
         new = _unseen(offered, earlier)
         recordings = [*earlier, *new.values()]
@@ -93,12 +92,12 @@ def add_person(
             if extending:
                 for label, samples in new.items():
                     check_recording(recognizer, name, label, samples)
-        member = enroll(summariser, name, recordings)
+        member = enroll(old.background, scorer.embedder, name, recordings)
         # Old and new were compared above, in a way that does not take another room for another voice.
         if not force and (unchecked := list(new.values()) if extending else recordings):
-            check_one_voice(summariser, name, unchecked)
-        bundle = _reassemble(old, summariser, [*_others(old, name), member], progress)
-        notes += warnings(bundle, [member]) + home.unenrolled(bundle)
+            check_one_voice(scorer, name, unchecked)
+        bundle = assemble(old.background, [*_others(old, name), member], old.rates, old.strangers)
+        notes += warnings(Scorer(bundle, scorer.network), [member]) + home.unenrolled(bundle)
         # Recordings first: after a power cut, the folder never holds less than the bundle.
         with ExitStack() as undo:
             retired_to = stored.retire(undo) if replace else None
@@ -110,7 +109,7 @@ def add_person(
                 if home.inode() != before:  # Ctrl-C can also come just after the file was replaced
                     undo.pop_all()
     change: Change = "extended" if extending else "replaced" if name in recognizer.names else "enrolled"
-    speech_s, people = member.person.speech_s, len(bundle.people)
+    speech_s, people = member.speech_s, len(bundle.people)
     return Enrolled(name, change, speech_s, len(new), len(earlier), stored.folder, retired_to, people, notes)
 
 
@@ -118,17 +117,17 @@ def remove_person(home: Home, name: str, *, delete: bool = False, progress: Prog
     """Running it again finishes a removal that was cut short."""
     with home.changing():
         bundle = home.load()
-        judge, notes = Judge(bundle), []
-        was_enrolled = name in judge.names
+        scorer, notes = Scorer(bundle), []
+        was_enrolled = name in scorer.names
         # The bundle first, so that no trouble with the recordings can keep the door open.
         if was_enrolled:
             notes = [
                 f"{name} sounds like {alike.other} and may still pass as them; "
                 f"if they are one person, remove {alike.other} too"
-                for alike in likenesses(judge)
+                for alike in similarities(scorer)
                 if alike.name == name and alike.confusable
             ]
-            bundle = _reassemble(bundle, judge.summariser, _others(bundle, name), progress)
+            bundle = assemble(bundle.background, _others(bundle, name), bundle.rates, bundle.strangers)
             home.save(bundle)
         try:
             stored = Recordings(home, name)
@@ -147,7 +146,7 @@ def remove_person(home: Home, name: str, *, delete: bool = False, progress: Prog
     if moved_to:
         return Removed(name, was_enrolled, "moved", moved_to, people, notes)
     if not was_enrolled:
-        close = difflib.get_close_matches(name, judge.names, 1, 0.5)
+        close = difflib.get_close_matches(name, scorer.names, 1, 0.5)
         remedy = f"did you mean {close[0]}?" if close else "`edge-vp inspect` lists the names"
         raise EnrollmentError(f"{name} is not enrolled in {home.bundle}; {remedy}")
     notes.append(f"{home.voices} holds no recordings of {name}; a build from a folder that does would bring them back")
@@ -164,11 +163,5 @@ def _unseen(offered: Mapping[str, np.ndarray], earlier: Sequence[np.ndarray]) ->
     return new
 
 
-def _others(bundle: Bundle, name: str) -> list[Member]:
-    return [member for member in members_of(bundle) if member.person.name != name]
-
-
-def _reassemble(old: Bundle, summariser: Summariser, members: Sequence[Member], progress: Progress) -> Bundle:
-    if not members:
-        return vacant(old.background, old.rates, old.strangers)
-    return assemble(summariser, members, old.rates, old.strangers, progress)
+def _others(bundle: Bundle, name: str) -> list[Person]:
+    return [person for person in bundle.people if person.name != name]

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.bundle.schema import VectorMethod
+from edge_vp.embedding import embed
 from edge_vp.enrollment.advice import REMEDIES
 from edge_vp.errors import EnrollmentError
-from edge_vp.features.frontend import Frames
 from edge_vp.recognition.recognizer import Recognizer
-from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.enrollment import piece_summaries
-from edge_vp.training.likeness import holds_two_voices
+from edge_vp.recognition.scorer import Scorer
+from edge_vp.training.checks import holds_two_voices
+from edge_vp.training.speech import find_speech
 
-_LEAST_OWN_SCORE = 2.0
+_LEAST_OWN_SCORE = -2.0
 """Below the threshold, since the speech most worth adding is speech that was missed."""
 
 
@@ -41,9 +40,7 @@ def check_recording(recognizer: Recognizer, name: str, label: str, samples: np.n
         raise Doubt(f"{label} does not sound like {name}, and whoever speaks in it would pass as them")
 
 
-def check_one_voice(summariser: Summariser, name: str, recordings: Sequence[np.ndarray]) -> None:
-    front_end, method = summariser.background.front_end, summariser.background.method
-    if isinstance(method, VectorMethod):
-        spoken = Frames.join(front_end.frames(samples).spoken() for samples in recordings)
-        if holds_two_voices(method, piece_summaries(summariser, spoken)):
-            raise Doubt(f"the recordings of {name} seem to hold two people, and both would pass")
+def check_one_voice(scorer: Scorer, name: str, recordings: Sequence[np.ndarray]) -> None:
+    pieces = find_speech(scorer.front_end, recordings).pieces
+    if holds_two_voices(scorer.bundle.background, [embed(scorer.embedder, piece) for piece in pieces]):
+        raise Doubt(f"the recordings of {name} seem to hold two people, and both would pass")

@@ -1,19 +1,18 @@
 """A bundle and the folder of recordings from which it can be rebuilt."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from edge_vp.bundle.format import read, turn_to_write, write
-from edge_vp.bundle.schema import Background, Bundle, Calibration, Rates
+from edge_vp.bundle.format import turn_to_write, write
+from edge_vp.bundle.loading import read_bundle
+from edge_vp.bundle.schema import Bundle, Rates
 from edge_vp.enrollment.advice import some_of
 from edge_vp.errors import EnrollmentError
-from edge_vp.models.vptree import VpTree
 from edge_vp.training.background import shipped_background
+from edge_vp.training.household import assemble
 from edge_vp.training.voices import person_folders
 
 
@@ -22,10 +21,10 @@ class Home(NamedTuple):
     voices: Path
 
     def load(self) -> Bundle:
-        return read(self.bundle, Bundle)[0]
+        return read_bundle(self.bundle)[0]
 
     def load_or_start(self) -> Bundle:
-        return self.load() if os.path.lexists(self.bundle) else vacant(shipped_background("default"), Rates(), ())
+        return self.load() if os.path.lexists(self.bundle) else assemble(shipped_background("default"), (), Rates())
 
     def save(self, bundle: Bundle) -> None:
         is_new = not self.bundle.exists()
@@ -64,11 +63,3 @@ class Home(NamedTuple):
             raise EnrollmentError(
                 f"{error.filename or self.voices}: {error.strerror}; check the path, its permissions and free space"
             ) from error
-
-
-def vacant(background: Background, rates: Rates, strangers: Sequence[np.ndarray]) -> Bundle:
-    """A sound bundle that names nobody. Deleting the file would not do: a daemon then serves on with the old one."""
-    floats, integers = np.empty(0, np.float32), np.empty(0, np.int32)
-    tree = VpTree(floats, floats, integers, floats, integers)
-    calibration = Calibration(floats, floats, floats)
-    return Bundle(background, (), (), tree, calibration, rates, tuple(strangers))

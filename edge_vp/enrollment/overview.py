@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from edge_vp.bundle.format import FORMAT_VERSION
+from edge_vp.bundle.format import stored_version
 from edge_vp.enrollment.home import Home
-from edge_vp.recognition.judge import threshold_for
 from edge_vp.recognition.recognizer import Recognizer
-from edge_vp.training.likeness import likenesses
+from edge_vp.training.checks import similarities, weakness
 
 
 def overview(home: Home) -> dict[str, Any]:
     recognizer = Recognizer.load(home.bundle)
-    bundle = recognizer.judge.bundle
-    closest = {alike.name: alike for alike in likenesses(recognizer.judge)}
+    bundle = recognizer.bundle
+    closest = {alike.name: alike for alike in similarities(recognizer.scorer)}
     people = [
         {
             "name": person.name,
@@ -27,13 +26,14 @@ def overview(home: Home) -> dict[str, Any]:
         "bundle": str(home.bundle),
         "id": recognizer.bundle_id,
         "bytes": home.bundle.stat().st_size,
-        "format_version": FORMAT_VERSION,
+        "format_version": stored_version(home.bundle),
         "profile": bundle.background.profile,
         "network": recognizer.has_network,
         "credit": bundle.background.credit,
         "false_accept_rates": {"event": bundle.rates.event, "verify": bundle.rates.verify},
-        "threshold": round(threshold_for(bundle.rates.event, len(people)), 4) if people else None,
+        "threshold": round(bundle.background.rule.threshold(bundle.rates.event, len(people)), 4) if people else None,
         "stranger_attempts": len(bundle.strangers),
         "people": people,
-        "warnings": home.unenrolled(bundle),
+        "warnings": [note for note in (recognizer.cannot_grant, *(weakness(bundle, p) for p in bundle.people)) if note]
+        + home.unenrolled(bundle),
     }

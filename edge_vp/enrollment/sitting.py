@@ -10,7 +10,8 @@ from edge_vp.enrollment.advice import LOUDER, MUTED, REMEDIES, Levels
 from edge_vp.enrollment.sentences import SENTENCES
 from edge_vp.errors import EnrollmentError
 from edge_vp.features.frontend import Frames, FrameStream
-from edge_vp.recognition.evidence import MOST_SPEECH_S, Quality
+from edge_vp.recognition.evidence import MOST_SPEECH_S
+from edge_vp.recognition.quality import Quality
 from edge_vp.recognition.recognizer import Recognizer
 
 PATIENCE_S = 20
@@ -37,7 +38,7 @@ class Sitting:
         self.speaking = False
         self.takes: list[np.ndarray] = []
         self._recognizer = recognizer
-        self._stream = FrameStream(recognizer.judge.bundle.background.front_end)
+        self._stream = FrameStream(recognizer.bundle.background.front_end)
         self._sentences = cycle(SENTENCES)
         self.sentence = next(self._sentences)
         self._kept_s = self._quiet_s = self._since_kept_s = 0.0
@@ -93,7 +94,7 @@ class Sitting:
 
     def _begin_take(self) -> None:
         self._heard: list[tuple[np.ndarray, Frames]] = []
-        self._quality = Quality(self._recognizer.judge.summariser)
+        self._quality = Quality(self._recognizer.bundle.background.front_end)
 
     def _wait(self, block: Block) -> None:
         while sum(len(samples) for samples, _ in self._heard[1:]) >= _LEAD_IN_S * SAMPLE_RATE:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_vp.compute.dense import Dense, padded, product
 from edge_vp.compute.kernel import kernel
 from edge_vp.compute.simd import LANES, copy, exp, fma, load, log, splat, store
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES
+from edge_vp.features.detector import LOOKAHEAD_FRAMES
 from edge_vp.features.history import extend
 from edge_vp.features.spectrum import SILENT_POWER, SpectrumSettings, band_centres, triangles
 

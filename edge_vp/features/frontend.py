@@ -6,11 +6,12 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
+from edge_vp.audio import SAMPLE_RATE
 from edge_vp.features.cepstra import CepstraSettings, CepstraStream
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES, Encoder, EncoderStream
+from edge_vp.features.detector import LOOKAHEAD_FRAMES, Detector, DetectorStream
 from edge_vp.features.history import delay
-from edge_vp.features.spectrum import SILENT_POWER, Spectra, SpectrumSettings, SpectrumStream, de_emphasis
-from edge_vp.features.speech import SILENCE_DB, SpeechDetector, SpeechSettings
+from edge_vp.features.spectrum import Spectra, SpectrumSettings, SpectrumStream
+from edge_vp.features.speech import SILENCE_DB, SpeechSettings, VoiceActivity
 
 BLOCK_SAMPLES = 1 << 16
 """Longer input is taken in pieces of this size, which stay in the processor's cache."""
@@ -20,7 +21,9 @@ class FrontEnd(msgspec.Struct, frozen=True):
     spectrum: SpectrumSettings
     cepstra: tuple[CepstraSettings, ...]
     speech: SpeechSettings
-    encoder: Encoder | None = None
+    detector: Detector | None = None
+    takes_narrowband: bool = False
+    """Whether the models behind it were made for telephone-band audio too."""
 
     @property
     def hop_s(self) -> float:
@@ -32,11 +35,17 @@ class FrontEnd(msgspec.Struct, frozen=True):
         starts = range(0, max(1, len(samples)), BLOCK_SAMPLES)
         return Frames.join(stream.push(samples[start : start + BLOCK_SAMPLES]) for start in starts)
 
-    def frames_from_mel(self, mel: np.ndarray) -> "Frames":
-        """The same, for a recording of which only the band powers are known."""
-        mel = np.ascontiguousarray(mel[: len(mel) // 2 * 2], np.float32)
-        level_db = 10 * np.log10(mel @ de_emphasis(self.spectrum) + SILENT_POWER)
-        return FrameStream(self).push_spectra(Spectra(mel, level_db, np.zeros(len(mel), bool)))
+    def frames_of_speech(self, mel: np.ndarray) -> "Frames":
+        """Frames for band powers that are known to be all speech, so the detector is spared."""
+        mel, zeros = np.ascontiguousarray(mel, np.float32), np.zeros(len(mel), np.float32)
+        cepstra = CepstraStream(self.spectrum, self.cepstra).push(np.concatenate((mel, mel[:LOOKAHEAD_FRAMES])))
+        return Frames(zeros == 0, zeros, zeros != 0, zeros, zeros, mel, mel[:, :0], cepstra[-len(mel) :])
+
+    def without_pauses(self, samples: np.ndarray, frames: "Frames") -> np.ndarray:
+        """The samples in the middle of each speech frame, given `frames(samples)`."""
+        hop = round(self.hop_s * SAMPLE_RATE)
+        speech = np.repeat(frames.speech[LOOKAHEAD_FRAMES:], hop)
+        return samples[hop : hop + len(speech)][speech]
 
 
 class Frames(NamedTuple):
@@ -46,12 +55,12 @@ class Frames(NamedTuple):
     level_db: np.ndarray
     clipped: np.ndarray
     speech_logit: np.ndarray
-    """Log odds of speech; 0 without an encoder."""
+    """Log odds of speech; 0 without a detector."""
     share_logit: np.ndarray
-    """Log odds that a band holds more speech than noise; 0 without an encoder."""
+    """Log odds that a band holds more speech than noise; 0 without a detector."""
     mel: np.ndarray
     hidden: np.ndarray
-    """The encoder's activations, the same for both frames of a pair; no columns without an encoder."""
+    """The activations on which format 1 builds, the same for both frames of a pair; else no columns."""
     cepstra: np.ndarray
     """The columns of each of the front end's cepstra, side by side."""
 
@@ -75,14 +84,14 @@ class FrameStream:
     def __init__(self, front_end: FrontEnd) -> None:
         self._spectrum = SpectrumStream(front_end.spectrum)
         self._cepstra = CepstraStream(front_end.spectrum, front_end.cepstra)
-        self._encoder = front_end.encoder and EncoderStream(front_end.encoder)
+        self._detector = front_end.detector and DetectorStream(front_end.detector)
         self._past = Spectra(
             np.zeros((LOOKAHEAD_FRAMES, front_end.spectrum.bands), np.float32),
             np.full(LOOKAHEAD_FRAMES, 100, np.float32),
             np.zeros(LOOKAHEAD_FRAMES, bool),
         )
         self._incomplete = 2 * LOOKAHEAD_FRAMES
-        self._detector = SpeechDetector(front_end.speech)
+        self._activity = VoiceActivity(front_end.speech)
         self._latest_db = np.empty(0, np.float32)
 
     @property
@@ -91,23 +100,21 @@ class FrameStream:
 
     @property
     def noise_floor_db(self) -> float:
-        return min(self._detector.floor_db, self.level_db)
+        return min(self._activity.floor_db, self.level_db)
 
     def push(self, samples: np.ndarray) -> Frames:
-        return self.push_spectra(self._spectrum.push(samples))
-
-    def push_spectra(self, spectra: Spectra) -> Frames:
+        spectra = self._spectrum.push(samples)
         mel = spectra.mel
         if count := len(mel):
             self._latest_db = spectra.level_db[-10:]
-        if self._encoder:
-            hidden, speech_logit, share_logit = self._encoder.push(mel)
+        if self._detector:
+            hidden, speech_logit, share_logit = self._detector.push(mel)
         else:
             hidden = np.empty((count, 0), np.float32)
             speech_logit = share_logit = np.zeros(count, np.float32)
         cepstra = self._cepstra.push(mel)
         mel, level_db, clipped = map(delay, self._past, spectra)
-        speech = self._detector.push(level_db, speech_logit)
+        speech = self._activity.push(level_db, speech_logit)
         # The first frames' deltas reach back to before the stream began.
         speech[: self._incomplete] = False
         self._incomplete = max(0, self._incomplete - count)

@@ -76,7 +76,7 @@ def _tables(settings: SpectrumSettings) -> _Tables:
 
 
 class SpectrumStream:
-    """Gives frames two at a time, because the encoder takes them in pairs."""
+    """Gives frames two at a time, because the detector takes them in pairs."""
 
     def __init__(self, settings: SpectrumSettings) -> None:
         self._tables = _tables(settings)

@@ -23,7 +23,7 @@ class SpeechSettings(msgspec.Struct, frozen=True):
     """A recording can begin in mid-word, so at first its lowest level says nothing about the floor."""
 
 
-class SpeechDetector:
+class VoiceActivity:
     def __init__(self, settings: SpeechSettings) -> None:
         self._thresholds = tuple(
             map(float, (settings.start_db, settings.stay_db, settings.start_logit, settings.stay_logit))

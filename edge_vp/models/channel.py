@@ -1,6 +1,6 @@
-"""Channel compensation: comparing voice vectors while discounting the directions in which rooms and words move them."""
+"""Format 1's channel compensation: a cosine that discounts the directions in which rooms and words move a vector."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import msgspec
@@ -18,10 +18,6 @@ class Probe(NamedTuple):
     step: float
     loadings: np.ndarray
 
-    @property
-    def vector(self) -> np.ndarray:
-        return self.steps * np.float32(self.step)
-
 
 class Channel(msgspec.Struct, frozen=True):
     """A cosine in which a . b loses the share `discounts[i]` of its part along the orthonormal `directions[i]`.
@@ -37,21 +33,8 @@ class Channel(msgspec.Struct, frozen=True):
     crowd_rest: float
     crowd_power: float
 
-    def whitened(self, centred: np.ndarray) -> np.ndarray:
-        """Rows in the space where the plain product is this channel's."""
-        directions = self.directions.floats()
-        return centred - (centred @ directions.T * (1 - np.sqrt(1 - self.discounts))) @ directions
-
     def probe(self, vector: np.ndarray) -> Probe:
-        return self.normalise(vector - self.mean)
-
-    def cosines(self, vectors: Iterable[np.ndarray]) -> np.ndarray:
-        """Between every two of the vectors."""
-        probes = [self.probe(vector) for vector in vectors]
-        whole, discounted = np.stack([p.vector for p in probes]), np.stack([p.loadings for p in probes])
-        return whole @ whole.T - discounted @ discounted.T
-
-    def normalise(self, centred: np.ndarray) -> Probe:
+        centred = vector - self.mean
         directions, crowd = (self.directions.codes, self.directions.scales), (self.crowd.codes, self.crowd.scales)
         return Probe(*_normalise(centred, directions, self.discounts, crowd, self.crowd_rest, self.crowd_power))
 
@@ -84,12 +67,6 @@ class Gallery(msgspec.Struct, frozen=True):
     loadings: np.ndarray
 
     @classmethod
-    def of(cls, channel: Channel, vector: np.ndarray) -> Self:
-        # Measured after rounding, so that the discounted parts cancel exactly.
-        probe = channel.normalise(Quantised.of((vector - channel.mean)[None]).floats()[0])
-        return cls(Quantised.of(probe.vector[None]), probe.loadings[None])
-
-    @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
         return cls(Quantised.stack([part.vectors for part in parts]), np.concatenate([part.loadings for part in parts]))
 
@@ -118,43 +95,3 @@ def _cosines(
             discounted += loadings[row, i] * probe_loadings[i]
         cosines[place] -= discounted
     return cosines
-
-
-def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / np.sqrt(np.einsum("...i,...i", vector, vector) + np.float32(1e-20))[..., None]
-
-
-def class_means(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(classes, dimensions), where `classes` counts from 0 with no gaps."""
-    return np.stack([vectors[classes == index].mean(axis=0) for index in range(classes.max() + 1)])
-
-
-def principal_axes(centred: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    """The leading (rank, dimensions) axes and their variances, by randomised subspace iteration."""
-    rank = min(rank, *centred.shape)
-    basis = np.random.default_rng(0).standard_normal((centred.shape[1], min(rank + 32, *centred.shape)), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
-    _, spreads, rotation = np.linalg.svd(centred @ basis, full_matrices=False)
-    return rotation[:rank] @ basis.T, spreads[:rank] ** 2 / len(centred)
-
-
-class ChannelRecipe(NamedTuple):
-    rank: int
-    softness: float
-    """The spread within speakers is whitened down to this many times its mean variance."""
-    crowd_rank: int = 1
-    crowd_power: float = 0.0
-
-
-def fit_channel(vectors: np.ndarray, speakers: np.ndarray, recipe: ChannelRecipe) -> Channel:
-    mean, centres = vectors.mean(axis=0), class_means(vectors, speakers)
-    within = vectors - centres[speakers]
-    axes, variances = principal_axes(within, recipe.rank)
-    floor = recipe.softness * np.einsum("ij,ij->i", within, within).mean() / within.shape[1]
-    discounts = (variances / (variances + floor)).astype(np.float32)
-    channel = Channel(mean, Quantised.of(axes), discounts, Quantised.of(axes[:0]), 1.0, 0.0)
-    axes, variances = principal_axes(unit(channel.whitened(centres - mean)), recipe.crowd_rank)
-    crowd = Quantised.of(channel.whitened(axes * np.sqrt(variances)[:, None]))
-    rest = max(float(1 - variances.sum()), 1e-3) / len(mean)
-    return msgspec.structs.replace(channel, crowd=crowd, crowd_rest=rest, crowd_power=recipe.crowd_power)

@@ -117,8 +117,10 @@ def em_step(gmm: Gmm, frames: np.ndarray, variance_floor: np.ndarray | float) ->
     return Gmm(counts / counts.sum(), means, variances)
 
 
-def fit_gmm(frames: np.ndarray, components: int, *, iterations: int = 15, start: Gmm | None = None) -> Gmm:
-    """EM from `start`, or from seeded random frames."""
+def fit_gmm(
+    frames: np.ndarray, components: int, *, iterations: int = 15, start: Gmm | None = None, tied: bool = False
+) -> Gmm:
+    """EM from `start`, or from seeded random frames. `tied` components share their variances."""
     variance = frames.var(axis=0) + np.float32(1e-6)
     gmm = start
     if gmm is None:
@@ -126,6 +128,8 @@ def fit_gmm(frames: np.ndarray, components: int, *, iterations: int = 15, start:
         gmm = Gmm(np.full(components, 1 / components, np.float32), means, np.tile(variance / 2, (components, 1)))
     for _ in range(iterations):
         gmm = em_step(gmm, frames, _VARIANCE_FLOOR * variance)
+        if tied:
+            gmm.variances[:] = gmm.weights @ gmm.variances
     return gmm
 
 

@@ -1,75 +1,92 @@
-"""One attempt in a stream: evidence gathers, and is looked at whenever there is a set amount of it."""
+"""One attempt in a stream: evidence gathers, and is looked at whenever there is a set amount of it or a pause."""
 
 from typing import NamedTuple
 
 from edge_vp.features.frontend import Frames
-from edge_vp.recognition.evidence import LEAST_SOUND_S, MOST_SPEECH_S, Evidence
-from edge_vp.recognition.judge import EARLY_SHARE, Judge
+from edge_vp.recognition.decision import decide
+from edge_vp.recognition.evidence import MOST_SPEECH_S, Evidence
+from edge_vp.recognition.pauses import Pauses, Stop
+from edge_vp.recognition.quality import LEAST_SOUND_S, LEAST_SPEECH_S
 from edge_vp.recognition.result import Result
+from edge_vp.recognition.scorer import Scorer
 
 LOOKS_S = (1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, MOST_SPEECH_S)
-LONGEST_S = 20.0
-"""Sparse sounds cannot hold an attempt open for longer than this."""
+LATER_SHARE = 0.25
+"""Of the false-accept rate, for judging again speech that has already had its chance."""
 
 
 class Look(NamedTuple):
     result: Result
+    stop: Stop
     last: bool
     """The attempt takes no more evidence."""
-    paused: bool
-    """It ended because the speech did."""
+
+
+class _Window:
+    """Evidence from some moment on, with the looks still to come."""
+
+    def __init__(self, evidence: Evidence, rate: float) -> None:
+        self.evidence, self.rate, self.looks = evidence, rate, list(LOOKS_S)
+
+    @property
+    def wanted(self) -> int:
+        return self.evidence.room_for(self.looks[0])
 
 
 class Attempt:
+    """With `phrases`, the latest phrase is also judged alone, since it may be someone else's."""
+
     def __init__(
         self,
-        judge: Judge,
+        scorer: Scorer,
         rate: float,
-        pause_s: float,
+        pauses: Pauses,
         *,
         claim: int | None = None,
         also: int | None = None,
-        after_frame: int | None = None,
+        phrases: bool = False,
     ) -> None:
-        """It opens with the first speech, or at `after_frame` when it carries on from another attempt."""
-        self._judge, self._rate, self._claim, self._also = judge, rate, claim, also
-        hop_s = judge.bundle.background.front_end.hop_s
-        self._pause, self._longest = round(pause_s / hop_s), round(LONGEST_S / hop_s)
-        self._looks = list(LOOKS_S)
-        self._first = self._latest = -1 if after_frame is None else after_frame
-        self.evidence = Evidence(judge.summariser)
+        self._scorer, self._claim, self._also, self._phrases = scorer, claim, also, phrases
+        self._pauses = pauses
+        self.evidence = scorer.new_evidence()
+        self._windows = [_Window(self.evidence, rate)]
 
     def hear(self, frames: Frames, first_frame: int, start: int) -> tuple[int, Look | None]:
         """Take a block from row `start` up to the next look. Returns the first row not taken, and that look."""
-        wanted = self.evidence.room_for(self._looks[0])
-        rows = start + frames.speech[start:].nonzero()[0][:wanted]
-        if self._first < 0:
-            if not len(rows):
-                return frames.size, None
-            self._first = self._latest = first_frame + int(rows[0])
-        latest, too_long = self._latest - first_frame, self._first + self._longest - first_frame
-        taken = 0
-        for row in rows.tolist():
-            if row - latest > self._pause or row >= too_long:
-                break
-            latest, taken = row, taken + 1
-        self.evidence.add(frames, rows[:taken], first_frame)
-        self._latest = first_frame + latest
-        if taken == wanted:
-            self._looks.pop(0)
-            return latest + 1, Look(self.standing(early=bool(self._looks)), not self._looks, False)
-        pause_ends = latest + self._pause + 1
-        if (ends := min(pause_ends, too_long)) <= frames.size:
-            return max(ends, start), Look(self.standing(), True, ends == pause_ends)
-        return frames.size, None
+        rows, end, stop = self._pauses.scan(frames, first_frame, start, min(w.wanted for w in self._windows))
+        for window in self._windows:
+            window.evidence.add(frames, rows, first_frame)
+        return end, None if stop == Stop.BLOCK_ENDS else self._look(stop)
 
     def due_at(self, frames: int) -> int:
         """Having heard this many frames, the fewest with which a look could find anything but `no_speech`."""
-        by_speech = frames + self.evidence.room_for(self._looks[0])
-        if self._first < 0:
-            return min(by_speech, frames + self.evidence.room_for(LEAST_SOUND_S) + self._pause)
-        return min(by_speech, self._latest + self._pause + 1, self._first + self._longest)
+        short_pause, end = self._pauses.due_at(frames)
+        short_pause = max(short_pause, frames + self.evidence.room_for(LEAST_SPEECH_S))
+        end = max(end, frames + self.evidence.room_for(LEAST_SOUND_S))
+        return min(frames + min(window.wanted for window in self._windows), short_pause, end)
 
     def standing(self, *, early: bool = False) -> Result:
-        rate = self._rate * (EARLY_SHARE if early else 1)
-        return self._judge.decide(self.evidence, rate, claim=self._claim, also=self._also)
+        return self._judge(self._windows, early)
+
+    def _look(self, stop: Stop) -> Look | None:
+        whole = self._windows[0]
+        if stop == Stop.ENOUGH_SPEECH:
+            due = [window for window in self._windows if not window.wanted]
+            for window in due:
+                window.looks.pop(0)
+            return Look(self._judge(due, early=bool(whole.looks)), stop, not whole.looks)
+        if stop in (Stop.PAUSE, Stop.TOO_LONG):
+            return Look(self.standing(), stop, True)
+        look = Look(self.standing(early=True), stop, False) if stop == Stop.SHORT_PAUSE else None
+        if self._phrases and self.evidence.room_for(LEAST_SOUND_S) <= 0:
+            self._windows = [whole, _Window(self._scorer.new_evidence(), LATER_SHARE * whole.rate)]
+        return look
+
+    def _judge(self, windows: list[_Window], early: bool) -> Result:
+        """The first window's result, unless the phrase names someone: theirs is then the voice being heard."""
+        share = self._scorer.rule.early_share if early else 1
+        results = [
+            decide(self._scorer, window.evidence, share * window.rate, claim=self._claim, also=self._also)
+            for window in windows
+        ]
+        return results[-1] if results[-1].speaker else results[0]

@@ -5,12 +5,12 @@ import time
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
+from edge_vp.embedding.network import PIECE_FRAMES
 from edge_vp.errors import ConfigError
 from edge_vp.features.frontend import FrameStream
-from edge_vp.recognition.evidence import Evidence
-from edge_vp.recognition.judge import Judge
-from edge_vp.recognition.shortlist import Effort, shortlist
-from edge_vp.recognition.summaries import NETWORK_FRAMES
+from edge_vp.recognition.pauses import Pauses
+from edge_vp.recognition.scorer import Scorer
+from edge_vp.recognition.shortlist import Effort
 
 _HEADROOM = 2
 """The rest of the budget is for the scheduler, cold caches and publishing."""
@@ -19,27 +19,30 @@ _BLOCK_S = 0.2
 _REST_S = 0.05
 
 
-def fit_budget(judge: Judge, budget_ms: float) -> Effort:
+def fit_budget(scorer: Scorer, budget_ms: float) -> Effort:
     """Also runs every kernel that recognition uses, so that none is compiled later."""
-    front_end = judge.bundle.background.front_end
+    front_end = scorer.front_end
     noise = np.random.default_rng(0).standard_normal(11 * SAMPLE_RATE, np.float32) / 10
     frames, stream = front_end.frames(noise), FrameStream(front_end)
     frames.share_logit[:] = 10  # noise would otherwise be left out, and cost nothing
-    # The dearest step: the most frames that a decision takes, or the longest piece that the network hears.
-    evidence = Evidence(judge.summariser)
-    evidence.add(frames, np.arange(NETWORK_FRAMES - 1 if judge.summariser.network else evidence.room_for()), 0)
+    Pauses(front_end.hop_s, 1).scan(frames, 0, 0, 1)
+    # The dearest step judges all that has been heard and the latest phrase, each with the longest piece to embed.
+    piece = np.arange(PIECE_FRAMES - 1)
 
     def step_ms(effort: Effort, rest_s: float = 0) -> float:
         time.sleep(rest_s)
         started = time.perf_counter()
         stream.push(noise[: round(_BLOCK_S * SAMPLE_RATE)])
-        summary = evidence.summary()
-        judge.scores(summary, shortlist(judge.bundle, summary, effort), 0)
+        for evidence in scorer.new_evidence(), scorer.new_evidence():
+            evidence.add(frames, piece, 0)
+            embedding = evidence.embedding()
+            if scorer.names:
+                scorer.scores(embedding, scorer.shortlist(embedding, effort), 1, 0)
         return 1000 * (time.perf_counter() - started)
 
     step_ms(Effort(0))  # searches the tree even in a small household, which may grow while the daemon runs
     fitting = None
-    for effort in _efforts(len(judge.names)):
+    for effort in _efforts(len(scorer.names)):
         step_ms(effort)
         worst_ms = float(np.median([step_ms(effort) for _ in range(3)]))
         if _HEADROOM * worst_ms > budget_ms:
@@ -49,7 +52,7 @@ def fit_budget(judge: Judge, budget_ms: float) -> Effort:
             break
         fitting = effort._replace(worst_ms=worst_ms)
     if fitting is None:
-        remedy = " or build the bundle without a network" * bool(judge.summariser.network)
+        remedy = " or build the bundle without a network" * bool(scorer.network)
         raise ConfigError(
             f"the least effort takes {worst_ms:.1f} ms here, too long for a budget of {budget_ms:g} ms; "
             f"raise latency_budget_ms to {int(1.5 * _HEADROOM * worst_ms) + 1}{remedy}"

@@ -1,114 +1,25 @@
-"""The speech of one attempt, and whether it is good enough to judge."""
-
-import math
-from functools import cache, cached_property
-from operator import add
-from typing import NamedTuple
+"""The speech behind one decision."""
 
 import numpy as np
 
-from edge_vp.compute.kernel import kernel
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES
-from edge_vp.features.frontend import Frames
-from edge_vp.features.spectrum import band_centres
-from edge_vp.recognition.result import Reason
-from edge_vp.recognition.summaries import Part, Summariser
+from edge_vp.embedding import Embedder, Pool
+from edge_vp.features.detector import LOOKAHEAD_FRAMES
+from edge_vp.features.frontend import Frames, FrontEnd
+from edge_vp.recognition.quality import Quality
 
-LEAST_SOUND_S = 0.5
-"""Less than this is a cough or a bark, not an attempt."""
-LEAST_SPEECH_S = 0.7
 MOST_SPEECH_S = 10.0
-_LEAST_SPEECH_LOGIT = 2.5
-_LEAST_CLARITY = -0.8
-_MOST_CLIPPED = 0.25
-NARROWBAND_DB = -32
-"""Telephone speech has this much less power above 4.5 kHz than below 3.4 kHz."""
-
-
-@cache
-def _telephone_edges(bands: int) -> list[int]:
-    return np.searchsorted(band_centres(bands), [3400, 4500]).tolist()
-
-
-class _Sums(NamedTuple):
-    clipped: int = 0
-    speech_logits: float = 0.0
-    share_logits: float = 0.0
-    bass: float = 0.0
-    treble: float = 0.0
-
-
-class Quality:
-    """Running sums over speech frames."""
-
-    def __init__(self, summariser: Summariser) -> None:
-        self._front_end = summariser.background.front_end
-        self.frames = 0
-        self._edges = _telephone_edges(self._front_end.spectrum.bands)
-        self._sums = _Sums()
-
-    def add(self, spoken: Frames) -> None:
-        self.frames += spoken.size
-        columns = spoken.clipped, spoken.speech_logit, spoken.share_logit, spoken.mel
-        self._sums = _Sums(*map(add, self._sums, _add_up(*columns, *self._edges)))
-
-    @property
-    def speech_s(self) -> float:
-        return round(self.frames * self._front_end.hop_s, 6)
-
-    @property
-    def clarity(self) -> float:
-        """The mean log odds that a band holds more speech than noise."""
-        return self._sums.share_logits / max(1, self.frames)
-
-    @property
-    def treble_db(self) -> float:
-        return 10 * math.log10((self._sums.treble + 1e-20) / (self._sums.bass + 1e-20))
-
-    def fault(self) -> Reason | None:
-        """Why nobody may be named from this speech."""
-        judged = self._front_end.encoder is not None
-        if self.speech_s < LEAST_SOUND_S or (judged and self._sums.speech_logits < _LEAST_SPEECH_LOGIT * self.frames):
-            return "no_speech"
-        if self.speech_s < LEAST_SPEECH_S:
-            return "too_short"
-        if self._sums.clipped > _MOST_CLIPPED * self.frames:
-            return "clipped"
-        if self.treble_db < NARROWBAND_DB:
-            return "narrowband"
-        return "too_noisy" if self.clarity < _LEAST_CLARITY else None
-
-
-@kernel()
-def _add_up(
-    clipped: np.ndarray,
-    speech_logit: np.ndarray,
-    share_logit: np.ndarray,
-    mel: np.ndarray,
-    bass_ends: int,
-    treble_starts: int,
-) -> tuple[int, float, float, float, float]:
-    clips, speech, share, bass, treble = 0, 0.0, 0.0, 0.0, 0.0
-    for t in range(len(mel)):
-        clips, speech, share = clips + clipped[t], speech + speech_logit[t], share + share_logit[t]
-        for band in range(bass_ends):
-            bass += mel[t, band]
-        for band in range(np.uintp(treble_starts), np.uintp(mel.shape[1])):
-            treble += mel[t, band]
-    return clips, speech, share, bass / bass_ends, treble / (mel.shape[1] - treble_starts)
 
 
 class Evidence:
-    def __init__(self, summariser: Summariser) -> None:
-        self._hop_s = summariser.background.front_end.hop_s
-        self._summariser = summariser
-        self.quality = Quality(summariser)
-        self.start_s = self.end_s = 0.0
+    """Frames are embedded only when that is asked for, since much evidence is dropped unjudged."""
 
-    @cached_property
-    def _part(self) -> Part:
-        """Made when first needed, since a stream opens its next attempt while a result is waiting."""
-        return self._summariser.start()
+    def __init__(self, front_end: FrontEnd, embedder: Embedder) -> None:
+        self._hop_s, self._embedder = front_end.hop_s, embedder
+        self._pool: Pool | None = None
+        self._waiting: list[Frames] = []
+        self._embedding = np.empty(0, np.float32)
+        self.quality = Quality(front_end)
+        self.start_s = self.end_s = 0.0
 
     def room_for(self, speech_s: float = MOST_SPEECH_S) -> int:
         """How many more frames make this much speech."""
@@ -124,7 +35,11 @@ class Evidence:
         self.end_s = (first_frame + last + 1 - LOOKAHEAD_FRAMES) * self._hop_s
         spoken = frames.take(slice(first, last + 1) if last - first + 1 == len(rows) else rows)
         self.quality.add(spoken)
-        self._part.add(spoken)
+        self._waiting.append(spoken)
 
-    def summary(self) -> np.ndarray:
-        return self._part.summary()
+    def embedding(self) -> np.ndarray:
+        if self._waiting:
+            self._pool = self._pool or self._embedder.start()
+            self._pool.add(Frames.join(self._waiting))
+            self._embedding, self._waiting = self._pool.embedding(), []
+        return self._embedding

@@ -3,7 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Reason = Literal["match", "no_speech", "too_short", "too_noisy", "clipped", "narrowband", "ambiguous", "no_match"]
+Reason = Literal[
+    "match",
+    "no_speech",
+    "too_short",
+    "too_noisy",
+    "clipped",
+    "narrowband",
+    "ambiguous",
+    "no_match",
+    "wrong_phrase",
+    "no_bundle",
+]
 
 
 @dataclass(frozen=True)
@@ -13,7 +24,7 @@ class Result:
     speaker: str | None
     """The enrolled name, or None for unknown."""
     score: float
-    """The best person's score, in standard deviations above a stranger's; 0 when there was nothing to score."""
+    """The natural log of how much likelier the speech is from the best person than from a stranger; 0 without any."""
     reason: Reason
     threshold: float = 0.0
     """The score that had to be passed."""
@@ -26,4 +37,4 @@ class Result:
     candidate: str | None = None
     """The likeliest member, even when nobody is named; None without speech."""
     probability: float | None = None
-    """The chance that it is the candidate, if it is one of the members."""
+    """The chance that it is the candidate, and not another member or a stranger."""

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_vp.bundle.schema import Bundle, MixtureMethod, VectorMethod
-from edge_vp.recognition.scoring import split_views
+from edge_vp.models.vptree import VpTree
 
 VOTES_A_FRAME = 5
 
@@ -21,24 +20,11 @@ class Effort(NamedTuple):
     """The slowest step measured with these bounds, if they were fitted to a budget."""
 
 
-def index_points(method: VectorMethod | MixtureMethod, summary: np.ndarray) -> np.ndarray:
-    """(points, dimensions): the frames themselves, or one point for the whole of the pooled voice."""
-    if isinstance(method, MixtureMethod):
-        return summary
-    voice = len(method.ubms)
-    point = method.index_axes @ (split_views(method, summary)[voice] - method.views[voice].channel.mean)
-    return point[None] / np.linalg.norm(point)
-
-
-def shortlist(bundle: Bundle, summary: np.ndarray, effort: Effort) -> np.ndarray:
-    """The indices of the people to score."""
-    count = len(bundle.people)
-    if effort.people >= count:
-        return np.arange(count)
-    points = index_points(bundle.background.method, summary)
+def shortlist(tree: VpTree, points: np.ndarray, count: int, effort: Effort) -> np.ndarray:
+    """The indices of the people to score, out of `count`."""
     # A lone point has the work and the votes that a hundred frames would share.
     share = max(1, 100 // len(points))
-    owners, _ = bundle.tree.search(points, max(VOTES_A_FRAME, 2 * effort.people // len(points)), effort.leaves * share)
+    owners, _ = tree.search(points, max(VOTES_A_FRAME, 2 * effort.people // len(points)), effort.leaves * share)
     return most_voted(owners, count, effort.people)
 
 

@@ -10,16 +10,17 @@ import numpy as np
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import AUDIO_SUFFIXES, audio_files, read_audio
 from edge_vp.bundle.format import turn_to_write, write
-from edge_vp.bundle.schema import Background, Bundle, Rates
+from edge_vp.bundle.schema import Background, Person, Rates
+from edge_vp.embedding import Embedder
 from edge_vp.errors import EnrollmentError
 from edge_vp.parallel import Progress, each, silently
-from edge_vp.recognition.judge import Judge
-from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.background import shipped_background, train_background
-from edge_vp.training.enrollment import Member, as_trial, enroll, piece_summaries
-from edge_vp.training.household import assemble
-from edge_vp.training.likeness import likenesses
-from edge_vp.training.network import with_network
+from edge_vp.recognition.scorer import Scorer
+from edge_vp.recognition.scoring import make_embedder
+from edge_vp.training.background import shipped_background, with_speakers
+from edge_vp.training.checks import holds_two_voices, similarities, weakness
+from edge_vp.training.household import assemble, stranger_trials
+from edge_vp.training.network import read_network, with_network
+from edge_vp.training.speaker import enroll
 from edge_vp.training.voices import MOST_MINUTES, read_recordings, recordings_by_person
 
 Location = str | PathLike[str]
@@ -52,27 +53,43 @@ def build(
         model = shipped_background(profile)
         if background:
             model = _own_background(model, Path(background), progress)
+        loaded = None
         if network:
-            model = with_network(model, Path(network), progress)
-        summariser = Summariser(model)
+            weights, loaded = read_network(network)
+            model = with_network(model, weights, loaded, progress)
+        embedder = make_embedder(model, loaded)
         members = each(
-            lambda n: enroll(summariser, n, read_recordings(n, people[n])), list(people), "Enrolling", progress
+            lambda n: enroll(model, embedder, n, read_recordings(n, people[n])), list(people), "Enrolling", progress
         )
-        trials = _stranger_trials(summariser, Path(strangers), progress) if strangers else []
-        bundle = assemble(summariser, members, rates, trials, progress)
+        trials = _stranger_trials(model, embedder, Path(strangers), progress) if strangers else []
+        bundle = assemble(model, members, rates, trials)
         write(Path(output), bundle)
     loose = [p for p in sorted(Path(voices).iterdir()) if p.suffix.lower() in AUDIO_SUFFIXES and p.is_file()]
     unused = [f"{path} was not used; move it into a person's folder" for path in loose if path.name[0] != "."]
-    return Report({person.name: person.speech_s for person in bundle.people}, unused + warnings(bundle, members))
+    return Report(
+        {person.name: person.speech_s for person in bundle.people}, unused + warnings(Scorer(bundle, loaded), members)
+    )
 
 
-def warnings(bundle: Bundle, members: Sequence[Member]) -> list[str]:
-    pairs = {tuple(sorted(likeness[:2])) for likeness in likenesses(Judge(bundle)) if likeness.confusable}
-    return [warning for member in members for warning in member.warnings] + [
-        f"{one} and {other} sound alike, so each may be unknown or taken for the other; "
-        "check that they are two people, and add recordings of both"
-        for one, other in sorted(pairs)
+def warnings(scorer: Scorer, members: Sequence[Person]) -> list[str]:
+    """About these people, as `enroll` gave them, and about the whole household."""
+    bundle, names = scorer.bundle, {member.name for member in members}
+    pairs = {tuple(sorted(alike[:2])) for alike in similarities(scorer) if alike.confusable}
+    mixed = [
+        f"the recordings of {member.name} seem to hold two people, and both would pass; keep only one"
+        for member in members
+        if holds_two_voices(bundle.background, member.trials)
     ]
+    weak = [note for person in bundle.people if person.name in names and (note := weakness(bundle, person))]
+    return (
+        mixed
+        + weak
+        + [
+            f"{one} and {other} sound alike, so each may be unknown or taken for the other; "
+            "check that they are two people, and add recordings of both"
+            for one, other in sorted(pairs)
+        ]
+    )
 
 
 def _own_background(shipped: Background, folder: Path, progress: Progress) -> Background:
@@ -86,16 +103,12 @@ def _own_background(shipped: Background, folder: Path, progress: Progress) -> Ba
         return samples[:_BACKGROUND_SAMPLES].copy()
 
     voices = each(opening, people, "Reading", progress)
-    return train_background(shipped.profile, shipped.front_end, voices, shipped.credit, progress=progress)
+    return with_speakers(shipped, voices, progress)
 
 
-def _stranger_trials(summariser: Summariser, folder: Path, progress: Progress) -> list[np.ndarray]:
-    front_end = summariser.background.front_end
-
+def _stranger_trials(background: Background, embedder: Embedder, folder: Path, progress: Progress) -> list[np.ndarray]:
     def trials(file: Path) -> list[np.ndarray]:
-        spoken = front_end.frames(read_audio(file, max_seconds=60 * MOST_MINUTES)).spoken()
-        long_enough = spoken.size * front_end.hop_s >= 1
-        return [as_trial(summary) for summary in piece_summaries(summariser, spoken)] if long_enough else []
+        return stranger_trials(background, embedder, read_audio(file, max_seconds=60 * MOST_MINUTES))
 
     files = audio_files(folder)
     files = files[:: max(1, len(files) // _MOST_STRANGER_TRIALS)]

@@ -1,48 +1,60 @@
-"""Putting members together into a bundle, and taking one apart again."""
+"""Putting people together into a bundle."""
 
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from edge_vp.bundle.schema import Bundle, Rates
+from edge_vp.bundle.schema import Background, Bundle, Person, Rates
+from edge_vp.embedding import Embedder, embed
 from edge_vp.errors import EnrollmentError
-from edge_vp.models.channel import Gallery
+from edge_vp.models.calibration import Calibration
 from edge_vp.models.vptree import VpTree
-from edge_vp.parallel import Progress, silently
-from edge_vp.recognition.scoring import make_scorer
-from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.calibration import calibrate
-from edge_vp.training.enrollment import Member
+from edge_vp.recognition.scoring import make_scoring
+from edge_vp.training.speaker import as_trial
+from edge_vp.training.speech import PIECE_S, find_speech
 
 MOST_PEOPLE = 20_000
 _PEOPLE_WITH_TRIALS = 128
-"""More would make bundles and daemons larger and the calibration no better."""
+"""More would only make bundles and daemons larger."""
+_UNSEEN_STRANGERS = 3
+"""Those recorded on site are weighed against this many attempts that score as the calibration expects."""
 
 
 def assemble(
-    summariser: Summariser,
-    members: Sequence[Member],
-    rates: Rates,
-    strangers: Sequence[np.ndarray] = (),
-    progress: Progress = silently,
+    background: Background, people: Sequence[Person], rates: Rates, strangers: Sequence[np.ndarray] = ()
 ) -> Bundle:
-    """Everything shared is derived afresh from these members, so nothing of anyone else is left in it."""
-    if not 1 <= len(members) <= MOST_PEOPLE:
-        raise EnrollmentError(f"a bundle holds 1 to {MOST_PEOPLE} people, and this one would hold {len(members)}")
-    members = sorted(members, key=lambda member: member.person.name)
-    people = [member.person for member in members]
-    people[_PEOPLE_WITH_TRIALS:] = [msgspec.structs.replace(p, trials=()) for p in people[_PEOPLE_WITH_TRIALS:]]
-    galleries = tuple(Gallery.stack(view) for view in zip(*(member.rows for member in members), strict=True))
+    """Everything shared is derived afresh from these people, so nothing of anyone else is left in it."""
+    if len(people) > MOST_PEOPLE:
+        raise EnrollmentError(f"a bundle holds at most {MOST_PEOPLE} people, and this one would hold {len(people)}")
+    if not people:
+        floats, integers = np.empty(0, np.float32), np.empty(0, np.int32)
+        return Bundle(background, (), VpTree(floats, floats, integers, floats, integers), rates, tuple(strangers))
+    people = sorted(people, key=lambda person: person.name)
+    offsets = _stranger_offsets(background, people, strangers).tolist()
+    people = [
+        replace(person, stranger_offset=offset, trials=person.trials if index < _PEOPLE_WITH_TRIALS else ())
+        for index, (person, offset) in enumerate(zip(people, offsets, strict=True))
+    ]
     owners = np.repeat(np.arange(len(people)), [len(person.codebook) for person in people])
     tree = VpTree.build(np.concatenate([person.codebook for person in people]), owners)
-    scorer = make_scorer(summariser.background, people, galleries)
-    calibration = calibrate(summariser, scorer, people, strangers, progress)
-    return Bundle(summariser.background, tuple(people), galleries, tree, calibration, rates, tuple(strangers))
+    return Bundle(background, tuple(people), tree, rates, tuple(strangers))
 
 
-def members_of(bundle: Bundle) -> list[Member]:
-    return [
-        Member(person, tuple(gallery.row(index) for gallery in bundle.galleries))
-        for index, person in enumerate(bundle.people)
-    ]
+def stranger_trials(background: Background, embedder: Embedder, recording: np.ndarray) -> list[np.ndarray]:
+    """What a bundle keeps of someone who is not enrolled."""
+    return [as_trial(embed(embedder, piece)) for piece in find_speech(background.front_end, [recording]).pieces]
+
+
+def _stranger_offsets(background: Background, people: Sequence[Person], strangers: Sequence[np.ndarray]) -> np.ndarray:
+    """Strangers' likelihood ratios average 1 if they are true. Where those on site average more, they are scaled.
+
+    Never upwards: a few who sound unlike a member prove nothing about the next one.
+    """
+    if not (strangers and isinstance(background.calibration, Calibration)):
+        return np.zeros(len(people))
+    scoring, everyone = make_scoring(background, people), np.arange(len(people))
+    snr = float(np.median([person.snr for person in people]))
+    inputs = (scoring.inputs(trial.astype(np.float32), everyone) for trial in strangers)
+    total = sum(np.exp(background.calibration.scores(rows, PIECE_S, snr)) for rows in inputs)
+    return np.log((_UNSEEN_STRANGERS + total) / (_UNSEEN_STRANGERS + len(strangers))).clip(0)

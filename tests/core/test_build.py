@@ -11,7 +11,7 @@ from edge_vp import Recognizer
 from edge_vp.cli import main
 from edge_vp.demo import CLIPS
 from edge_vp.errors import BundleError
-from edge_vp.training import rooms
+from edge_vp.training import augmentation
 from edge_vp.training.builder import build
 from tests.support.network import write_network
 from tests.support.speech import MEMBERS, STRANGERS, sentence
@@ -101,7 +101,7 @@ def test_two_voices_under_one_name_are_reported(voices, tmp_path):
 def test_strangers_who_sound_like_a_member_raise_the_bar(recognizer, voices, tmp_path):
     (tmp_path / "alike").mkdir()
     for number in (1, 2, 3):
-        soundfile.write(tmp_path / f"alike/{number}.wav", rooms.at_speed(sentence("lj", number), 1.03), 16000)
+        soundfile.write(tmp_path / f"alike/{number}.wav", augmentation.at_speed(sentence("lj", number), 1.03), 16000)
     build(voices, tmp_path / "x.evp", strangers=tmp_path / "alike")
     wary = Recognizer.load(tmp_path / "x.evp")
     assert wary.identify(sentence("lj"), 16000).score < recognizer.identify(sentence("lj"), 16000).score - 1

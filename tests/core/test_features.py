@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_vp.features.encoder import LOOKAHEAD_FRAMES
+from edge_vp.features.detector import LOOKAHEAD_FRAMES
 from edge_vp.features.frontend import Frames, FrameStream
 from edge_vp.features.spectrum import SpectrumSettings, mel_power
 from edge_vp.training.background import shipped_background

@@ -9,7 +9,7 @@ from edge_vp.errors import AudioError, ConfigError
 from edge_vp.recognition import budget
 from edge_vp.recognition.shortlist import Effort
 from tests.support.speech import MEMBERS, STRANGERS, pause, sentence, visit
-from tools.background import sounds
+from tools.training import sounds
 
 
 def talk(voice):
@@ -128,7 +128,7 @@ def test_verification_is_stricter_than_events(recognizer):
 @pytest.mark.parametrize("voice", MEMBERS + STRANGERS)
 def test_less_effort_changes_no_score_and_no_threshold(home, recognizer, voice):
     hurried = Recognizer.load(home)
-    hurried.judge.effort = Effort(people=1, leaves=1)
+    hurried.scorer.effort = Effort(people=1, leaves=1)
     little, full = hurried.identify(sentence(voice), 16000), recognizer.identify(sentence(voice), 16000)
     assert len(little.scores) == 1
     assert little.scores == pytest.approx({name: full.scores[name] for name in little.scores}, abs=1e-4)

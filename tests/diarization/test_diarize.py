@@ -12,7 +12,7 @@ from edge_vp.diarization import METHODS, clustering, description
 from edge_vp.diarization.recording import Recording
 from edge_vp.diarization.rttm import read_rttm
 from edge_vp.diarization.scoring import score
-from edge_vp.models.network import Network
+from edge_vp.embedding.network import Network
 from edge_vp.training.background import shipped_background
 from tests.support.corpus import VOICES, needs_corpus
 from tests.support.meeting import seeded, stage

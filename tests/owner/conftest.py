@@ -1,12 +1,12 @@
 import shutil
+from functools import partial
 
 import pytest
 
 from edge_vp.demo import CLIPS
 from edge_vp.enrollment import place
 from edge_vp.enrollment.home import Home
-from edge_vp.training import calibration, network
-from edge_vp.training.cohort import shipped_voices
+from edge_vp.training import network
 from tests.support.speech import build_bundle
 
 
@@ -31,6 +31,5 @@ def home(tmp_path, household):
 
 @pytest.fixture(autouse=True)
 def _quick_calibration(monkeypatch):
-    """Every change calibrates afresh. These tests are not about accuracy, so part of the cohort will do."""
-    for module in (calibration, network):
-        monkeypatch.setattr(module, "shipped_voices", lambda profile: shipped_voices(profile)[::3])
+    """These tests are not about accuracy, so part of the cohort will do."""
+    monkeypatch.setattr(network, "network_back_end", partial(network.network_back_end, speakers=40))

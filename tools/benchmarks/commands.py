@@ -8,7 +8,7 @@ import soundfile
 from edge_vp import Recognizer
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
-from edge_vp.training import rooms
+from edge_vp.training import augmentation
 from tools.benchmarks.common import cpu_ms, recordings, run_command, table
 
 
@@ -22,7 +22,7 @@ def simulated_household(voices: Path, folder: Path, people: int) -> Path:
     real, rng = [np.concatenate(own) for own in recordings(voices / "clean/enroll").values()], np.random.default_rng(0)
     for index in range(people):
         (folder / "voices" / str(index)).mkdir(parents=True)
-        voice = np.resize(rooms.at_speed(real[index % len(real)], rng.uniform(0.88, 1.12)), 30 * SAMPLE_RATE)
+        voice = np.resize(augmentation.at_speed(real[index % len(real)], rng.uniform(0.88, 1.12)), 30 * SAMPLE_RATE)
         soundfile.write(folder / "voices" / str(index) / "voice.flac", voice / 2, SAMPLE_RATE)
     return folder / "home.evp"
 

@@ -12,7 +12,7 @@ from edge_vp.errors import EnrollmentError
 from edge_vp.parallel import each
 from edge_vp.recognition.shortlist import Effort
 from edge_vp.recognition.summaries import Summariser
-from edge_vp.training import rooms
+from edge_vp.training import augmentation
 from edge_vp.training.background import shipped_background
 from edge_vp.training.enrollment import Member, enroll
 from edge_vp.training.household import assemble
@@ -26,9 +26,9 @@ def run(voices: Path, work: Path, network: Path) -> str:
 
     def simulated(index: int) -> Member | None:
         rng = np.random.default_rng(index)
-        voice = rooms.at_speed(others[index % len(others)], rng.uniform(0.8, 1.12))
-        colour = rooms.equaliser_db(rng, np.linspace(0, 8000, 257), 2)
-        heard = rooms.convolve(voice, rooms.reverberation(rng, 0.1, 30), colour)
+        voice = augmentation.at_speed(others[index % len(others)], rng.uniform(0.8, 1.12))
+        colour = augmentation.equaliser_db(rng, np.linspace(0, 8000, 257), 2)
+        heard = augmentation.convolve(voice, augmentation.reverberation(rng, 0.1, 30), colour)
         try:
             return enroll(summariser, f"simulated {index}", [heard], copies=0)
         except EnrollmentError:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.training.rooms import coloured_noise
+from edge_vp.training.augmentation import coloured_noise
 
 
 def _harmonics(rng: np.random.Generator, hz: np.ndarray, timbre: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _HALF_MADE_FRAMES = 2
 """The front end may already have all but one sample of its next pair of frames."""
 
 
-class Ear:
+class Framer:
     def __init__(self, front_end: FrontEnd, sample_rate: int) -> None:
         self.front_end = FrameStream(front_end)
         self.frames = 0

@@ -89,3 +89,33 @@ def corrupt(rng: np.random.Generator, samples: np.ndarray, noises: Sequence[np.n
 
 def _spread(values: np.ndarray, count: int) -> np.ndarray:
     return np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(values)), values).astype(np.float32)
+
+
+def measured_reverberation(response: np.ndarray, direct_db: float = 0) -> np.ndarray:
+    """A measured response, cut and aligned as `convolve` takes it. `direct_db` brings the talker closer."""
+    first = int(np.argmax(np.abs(response) > 0.4 * np.abs(response).max()))
+    cut = np.pad(response, (_LEAD_SAMPLES, _RESPONSE_SAMPLES))[first : first + _RESPONSE_SAMPLES]
+    cut[_LEAD_SAMPLES + 40 :] *= 10 ** (-direct_db / 20)
+    return (cut / np.linalg.norm(cut)).astype(np.float32)
+
+
+def microphone_db(rng: np.random.Generator, hz: np.ndarray) -> np.ndarray:
+    """A random microphone's response: smooth colour, and at times resonances or the limits of a telephone."""
+    gain_db = equaliser_db(rng, hz, rng.uniform(0, 3.5))
+    octaves = np.log2(hz + 1)
+    for _ in range(rng.choice([0, 0, 1, 2])):
+        gain_db += rng.uniform(-10, 10) * np.exp(-(((octaves - rng.uniform(8, 12.6)) / rng.uniform(0.15, 0.6)) ** 2))
+    telephone = rng.random() < 0.1
+    if rng.random() < (0.6 if telephone else 0.2):
+        gain_db -= 10 * np.log10(1 + (rng.uniform(80, 400) / (hz + 1)) ** rng.choice([4, 8]))
+    if telephone or rng.random() < 0.15:
+        edge = rng.uniform(3300, 4000) if telephone else rng.uniform(4000, 7400)
+        gain_db -= np.minimum(10 * np.log10(1 + (hz / edge) ** (80 if telephone else rng.choice([6, 80]))), 70)
+    return gain_db
+
+
+def over_the_telephone(rng: np.random.Generator, samples: np.ndarray) -> np.ndarray:
+    """Speech as a doorbell or an intercom passes it on."""
+    hz = np.linspace(1, 8000, 257)
+    gain_db = -10 * np.log10((1 + (rng.uniform(60, 300) / hz) ** 4) * (1 + (hz / rng.uniform(3400, 3800)) ** 80))
+    return convolve(samples, reverberation(rng, 0.3, rng.uniform(3, 25)), gain_db)

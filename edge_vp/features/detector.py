@@ -1,4 +1,4 @@
-"""A small causal network that tells speech from other sounds and describes the voice, one step for every two frames."""
+"""A small causal network that tells speech from other sounds, one step for every two frames."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -28,48 +28,50 @@ class Layer(msgspec.Struct, frozen=True, dict=True):
         return Dense.of(self.weights, self.bias, self.taps)
 
 
-class Encoder(msgspec.Struct, frozen=True):
-    """Rectified convolutions in time: an entry, residual blocks, then a branch for the voice and one for the sound."""
+class Detector(msgspec.Struct, frozen=True):
+    """Rectified convolutions in time: an entry, residual blocks and one with a long context, then two logits."""
 
     entry: Layer
     blocks: tuple[Layer, ...]
-    voice: Layer
     sound: Layer
     verdict: Layer
+    keeps_hidden: bool = False
+    """Format 1's voice models were built on this network's activations."""
 
 
-class Encoded(NamedTuple):
+class Detected(NamedTuple):
     """One row a frame, the same for both frames of a step."""
 
     hidden: np.ndarray
-    """(frames, width) activations, the input of the voice branch."""
+    """(frames, width) activations of the last residual block; no columns unless they are kept."""
     speech_logit: np.ndarray
     """(frames,) log odds that someone speaks."""
     share_logit: np.ndarray
     """(frames,) log odds that a band holds more speech than noise."""
 
 
-def encoder_input(mel: np.ndarray) -> np.ndarray:
-    """(frames, bands) of a whole recording to (steps, 2 * bands)."""
-    return _levelled_logs(np.ascontiguousarray(mel), np.zeros(1, np.float32))
-
-
-class EncoderStream:
-    def __init__(self, encoder: Encoder) -> None:
-        layers = (encoder.entry, *encoder.blocks, encoder.sound)
-        self._layers, self._verdict = tuple(layer.dense for layer in layers), encoder.verdict.dense
+class DetectorStream:
+    def __init__(self, detector: Detector) -> None:
+        layers = (detector.entry, *detector.blocks, detector.sound)
+        self._layers, self._verdict = tuple(layer.dense for layer in layers), detector.verdict.dense
         self._pasts = tuple(np.zeros((max(x.taps), len(x.weights) // len(x.taps)), np.float32) for x in layers)
         self._peak = np.zeros(1, np.float32)
+        self._kept = len(detector.entry.bias) * detector.keeps_hidden
 
-    def push(self, mel: np.ndarray) -> Encoded:
-        return Encoded(*_encode(mel, self._peak, self._layers, self._pasts, self._verdict))
+    def push(self, mel: np.ndarray) -> Detected:
+        return Detected(*_detect(mel, self._peak, self._layers, self._pasts, self._verdict, self._kept))
 
 
 @kernel()
-def _encode(
-    mel: np.ndarray, peak: np.ndarray, layers: tuple[Dense, ...], pasts: tuple[np.ndarray, ...], verdict: Dense
+def _detect(
+    mel: np.ndarray,
+    peak: np.ndarray,
+    layers: tuple[Dense, ...],
+    pasts: tuple[np.ndarray, ...],
+    verdict: Dense,
+    kept: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    x = y = _levelled_logs(mel, peak)
+    x = y = levelled_logs(mel, peak).reshape(len(mel) // 2, 2 * mel.shape[1])
     for depth in range(len(layers)):
         x, y = y, product(layers[depth], extend(pasts[depth], y))
         residual = 0 < depth < len(layers) - 1
@@ -77,16 +79,16 @@ def _encode(
             for i in range(y.shape[1]):
                 y[t, i] = max(y[t, i], np.float32(0)) + (x[t, i] if residual else np.float32(0))
     logits = product(verdict, y)
-    hidden = np.empty((len(mel), x.shape[1]), np.float32)
+    hidden = np.empty((len(mel), kept), np.float32)
     speech_logit, share_logit = np.empty(len(mel), np.float32), np.empty(len(mel), np.float32)
     for t in range(len(mel)):
-        copy(x[t // 2], hidden[t])
+        copy(x[t // 2, :kept], hidden[t])
         speech_logit[t], share_logit[t] = logits[t // 2, 0], logits[t // 2, 1]
     return hidden, speech_logit, share_logit
 
 
 @kernel()
-def _levelled_logs(mel: np.ndarray, peak: np.ndarray) -> np.ndarray:
+def levelled_logs(mel: np.ndarray, peak: np.ndarray) -> np.ndarray:
     """Band powers are taken relative to a slowly falling peak, so that nothing after this depends on gain."""
     out = np.empty_like(mel)
     for t in range(len(mel)):
@@ -97,4 +99,4 @@ def _levelled_logs(mel: np.ndarray, peak: np.ndarray) -> np.ndarray:
         scale = np.float32(1) / peak[0]
         for band in range(mel.shape[1]):
             out[t, band] = (log(mel[t, band] * scale + np.float32(_DEPTH)) + np.float32(8)) * np.float32(1 / 3)
-    return out.reshape(len(mel) // 2, 2 * mel.shape[1])
+    return out

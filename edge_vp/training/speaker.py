@@ -1,0 +1,98 @@
+"""From one person's recordings to their models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge_vp.antispoofing.fingerprint import fingerprint
+from edge_vp.bundle.schema import Background, EmbeddingMethod, FrameModel, MixtureMethod, Person, SpeakerModel
+from edge_vp.embedding import Embedder, embed
+from edge_vp.errors import EnrollmentError
+from edge_vp.models.codebook import train_codebook
+from edge_vp.models.gmm import fit_gmm
+from edge_vp.models.vectors import unit
+from edge_vp.recognition.scoring import EmbeddingScoring, make_scoring
+from edge_vp.training import profiles
+from edge_vp.training.decoys import SPEEDS, decoys
+from edge_vp.training.speech import PIECE_S, Heard, Speech, as_recorded, evenly, find_speech, through_other_channels
+
+LEAST_SPEECH_S = 6.0
+_TRIALS = 12
+_FRAME_TRIALS = 3
+_FAULTS = {
+    "no_speech": "does not sound like speech; record the person talking",
+    "clipped": "is clipped; lower the microphone gain and record again",
+    "narrowband": "is telephone-band audio, which the paper profile does not take; use the default profile",
+    "too_noisy": "is too noisy; record again in quiet, closer to the microphone",
+}
+
+
+def enroll(background: Background, embedder: Embedder, name: str, recordings: Sequence[np.ndarray]) -> Person:
+    front_end, method = background.front_end, background.method
+    speech = find_speech(front_end, recordings)
+    quality = speech.quality
+    if quality.speech_s < LEAST_SPEECH_S:
+        raise EnrollmentError(
+            f"{name} has {quality.speech_s:.1f} s of usable speech and needs {LEAST_SPEECH_S:g} s; "
+            "record about 30 s of talking"
+        )
+    if fault := quality.fault():
+        raise EnrollmentError(f"the audio of {name} {_FAULTS[fault]}")
+    person = Person(name, quality.speech_s, np.empty(0), (), snr=quality.snr, narrowband=quality.narrowband)
+    if isinstance(method, MixtureMethod):
+        return _with_frame_model(background, method, embedder, person, speech)
+    if not isinstance(method, EmbeddingMethod):
+        raise EnrollmentError("nobody can be added to this bundle's old voice models; run `edge-vp upgrade` first")
+    heard = [as_recorded(front_end, embedder, speech), *through_other_channels(front_end, embedder, speech)]
+    scoring = EmbeddingScoring(method, ())
+    points = np.concatenate([scoring.index_points(piece) for way in heard for piece in way.own])
+    return replace(
+        person,
+        codebook=train_codebook(points, profiles.CODEWORDS, profiles.CODEWORDS_KEPT),
+        trials=tuple(map(as_trial, evenly(heard[0].own, _TRIALS))),
+        model=speaker_model(scoring, heard),
+        own_score=_own_score(background, scoring, person, heard[0]),
+        fingerprints=tuple(map(fingerprint, recordings)),
+    )
+
+
+def as_trial(embedding: np.ndarray) -> np.ndarray:
+    """Fit to store: half the size, and frames out of order, so that no words can be recovered."""
+    return (embedding[embedding[:, -1].argsort()] if embedding.ndim == 2 else embedding).astype(np.float16)
+
+
+def speaker_model(scoring: EmbeddingScoring, heard: Sequence[Heard]) -> SpeakerModel:
+    def centres(embeddings: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [directions.mean(axis=0) for directions in scoring.directions(np.stack(embeddings))]
+
+    means = [np.concatenate([unit(centre) for centre in centres(way.own)]) for way in heard]
+    return SpeakerModel(
+        np.array(means, np.float16), np.array([np.hstack(centres(way.decoys)) for way in heard], np.float16)
+    )
+
+
+def _own_score(background: Background, scoring: EmbeddingScoring, person: Person, heard: Heard) -> float:
+    """The first and the last third of the pieces, each against a model of the rest."""
+    third, scores = max(1, len(heard.own) // 3), []
+    for pieces in heard.own, heard.own[::-1]:
+        rest = replace(person, model=speaker_model(scoring, [Heard(pieces[third:], heard.decoys)]))
+        against = make_scoring(background, [rest])
+        inputs = [against.inputs(piece, np.arange(1)) for piece in evenly(pieces[:third], _TRIALS)]
+        scores += [background.calibration.scores(row, PIECE_S, person.snr)[0] for row in inputs]
+    return float(np.median(scores))
+
+
+def _with_frame_model(
+    background: Background, method: MixtureMethod, embedder: Embedder, person: Person, speech: Speech
+) -> Person:
+    pieces = [embed(embedder, piece) for piece in speech.pieces]
+    frames = np.concatenate(pieces)
+    gmm = fit_gmm(frames, method.components)
+    others = np.concatenate([decoy.cepstra for decoy in decoys(background.front_end, speech.samples, 2 * len(SPEEDS))])
+    return replace(
+        person,
+        codebook=train_codebook(frames, profiles.PAPER_CODEWORDS, profiles.CODEWORDS_KEPT),
+        trials=tuple(map(as_trial, evenly(pieces, _FRAME_TRIALS))),
+        frame_model=FrameModel(gmm, float(np.mean(gmm.log_likelihood(others) - method.ubm.log_likelihood(others)))),
+    )

@@ -1,0 +1,28 @@
+"""The speakers and channels on which the calibration is fitted. None of them is reported on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_vp.training import augmentation
+from tools.training.corpus import Corpus
+from tools.trials import channels
+from tools.trials.people import People, held_out
+
+
+def fitting_conditions(corpus: Corpus) -> Iterator[tuple[str, dict[str, People]]]:
+    """Each group of speakers, as recorded and through channels drawn for that group."""
+    rooms, noises, codecs = corpus.rooms("fit"), corpus.noises("train"), list(channels.FITTED_CODECS)
+    for number, (group, people) in enumerate(held_out(corpus, "fit").items()):
+        rng = np.random.default_rng(number)
+        measured = augmentation.measured_reverberation(rooms[number % len(rooms)], rng.uniform(0, 6))
+        colour = augmentation.equaliser_db(rng, np.linspace(0, 8000, 257), 3)
+        drawn = {
+            "recorded": channels.as_recorded,
+            "measured room": channels.room(measured, noises),
+            "simulated room": channels.room(augmentation.random_reverberation(rng, walls=True), noises, colour),
+            "poor microphone": channels.poor_microphone(rng),
+        }
+        for codec in codecs[number % 3], codecs[(number + 1) % 3]:
+            drawn[codec] = channels.ffmpeg(channels.FITTED_CODECS[codec])
+        yield group, {name: people.through(channel) for name, channel in drawn.items()}

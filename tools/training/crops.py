@@ -1,0 +1,154 @@
+"""Training crops for the encoder: each through a fresh room, noise and microphone."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rich.progress import track
+from scipy import fft
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.features.cepstra import CepstraStream
+from edge_vp.features.detector import LOOKAHEAD_FRAMES, levelled_logs
+from edge_vp.features.frontend import FrontEnd
+from edge_vp.features.spectrum import band_centres, mel_power
+from edge_vp.training import augmentation
+from edge_vp.training.decoys import envelope
+from tools.training.corpus import Corpus, Speaker, read
+
+SPEEDS = (0.8, 0.9, 1, 10 / 9, 1.2)
+"""A speaker at each speed is a class of their own."""
+_BANK = 1500
+_LEAST_SAMPLES, _MOST_SAMPLES = 3 * SAMPLE_RATE // 2, 400 * SAMPLE_RATE
+_PITCHES = np.exp(np.linspace(-1, 1, 21))
+
+
+class Augmentation(NamedTuple):
+    rooms: float = 0.65
+    """The share of crops heard in a room."""
+    noise: float = 0.7
+    pitch: float = 0.25
+    """The share whose pitch moves while the formants stay, as it does from one day or mood to the next."""
+    pitch_range: float = 0.2
+    masks: float = 0.2
+
+
+class Voice(NamedTuple):
+    samples: np.ndarray
+    maybe_repeated: bool
+    """Whether other such voices may be the same person."""
+
+
+def training_voices(corpus: Corpus, front_end: FrontEnd) -> list[Voice]:
+    speakers = track(corpus.speakers("train") + corpus.runs(), "Cutting pauses")
+    voices = (Voice(speech_of(front_end, speaker), speaker.group in ("runs", "cv13")) for speaker in speakers)
+    return [voice for voice in voices if len(voice.samples) >= _LEAST_SAMPLES]
+
+
+def speech_of(front_end: FrontEnd, speaker: Speaker) -> np.ndarray:
+    """16-bit samples with the pauses cut, from all over the speaker's sessions."""
+    parts = [np.empty(0, np.int16)]
+    for index in np.random.default_rng(0).permutation(len(speaker.files)):
+        samples = np.pad(read(speaker.files[index]), SAMPLE_RATE // 8)
+        spoken = front_end.without_pauses(samples, front_end.frames(samples))
+        if len(spoken):
+            parts.append(np.clip(spoken * (2000 / (spoken.std() + 1e-9)), -32767, 32767).astype(np.int16))
+        if sum(map(len, parts)) > _MOST_SAMPLES:
+            break
+    return np.concatenate(parts)
+
+
+class Crops:
+    """Speed, room, noise and microphone are all applied to one spectrum, so a crop costs two transforms."""
+
+    def __init__(
+        self, corpus: Corpus, front_end: FrontEnd, labelled: Sequence[Voice], samples: int, recipe: Augmentation
+    ) -> None:
+        self._rng = rng = np.random.default_rng(samples)
+        voices = [voice.samples for voice in labelled]
+        self._front_end, self._voices, self._samples, self._recipe = front_end, voices, samples, recipe
+        odds = np.array([len(voice.samples) ** 0.65 * (0.5 if voice.maybe_repeated else 1) for voice in labelled])
+        self._odds = odds / odds.sum()
+        measured, recordings, music = corpus.rooms("train"), corpus.noises("train"), corpus.music("train")
+
+        def room() -> np.ndarray:
+            if rng.random() < 0.6:
+                return augmentation.random_reverberation(rng, walls=True)
+            response = augmentation.at_speed(measured[rng.integers(len(measured))], rng.uniform(0.8, 1.25))
+            return augmentation.measured_reverberation(response, rng.uniform(0, 10))
+
+        def noise() -> np.ndarray:
+            if (draw := rng.random()) < 0.8:
+                return augmentation.some_noise(rng, samples, recordings if draw < 0.65 else music)
+            talkers = rng.choice(len(voices), rng.integers(2, 7), p=self._odds)
+            return sum(self._excerpt(voices[talker], samples) for talker in talkers)
+
+        hz = np.linspace(0, SAMPLE_RATE / 2, samples // 2 + 1)
+        self._rooms = [fft.rfft(room(), samples) for _ in range(_BANK)]
+        self._noises = [_unit(fft.rfft(noise().astype(np.float32))) for _ in range(_BANK)]
+        self._microphones = [np.float32(10 ** (augmentation.microphone_db(rng, hz) / 20)) for _ in range(2 * _BANK)]
+        self._pitches = [_pitch_shift(front_end.spectrum.bands, ratio**recipe.pitch_range) for ratio in _PITCHES]
+
+    def batch(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Log bands, cepstra and classes."""
+        rng = self._rng
+        voices, speeds = rng.choice(len(self._voices), size, p=self._odds), rng.integers(len(SPEEDS), size=size)
+        mels = [self._crop(self._voices[voice], SPEEDS[speed]) for voice, speed in zip(voices, speeds, strict=True)]
+        logs = np.stack([levelled_logs(mel, np.zeros(1, np.float32)) for mel in mels])
+        stream = CepstraStream(self._front_end.spectrum, self._front_end.cepstra)
+        cepstra = stream.push(np.concatenate([*mels, mels[0][:LOOKAHEAD_FRAMES]]))[LOOKAHEAD_FRAMES:]
+        return logs, cepstra.reshape(*logs.shape[:2], -1), voices * len(SPEEDS) + speeds
+
+    def _excerpt(self, voice: np.ndarray, count: int) -> np.ndarray:
+        start = self._rng.integers(len(voice))
+        part = voice[start : start + count]
+        return np.concatenate([part, np.resize(voice[:count], count - len(part))], dtype=np.float32)
+
+    def _any(self, bank: list[np.ndarray]) -> np.ndarray:
+        return bank[self._rng.integers(len(bank))]
+
+    def _crop(self, voice: np.ndarray, speed: float) -> np.ndarray:
+        rng, recipe, bins = self._rng, self._recipe, self._samples // 2 + 1
+        spectrum = fft.rfft(self._excerpt(voice, round(self._samples * speed)))[:bins]
+        spectrum = np.concatenate([spectrum, np.zeros(bins - len(spectrum), np.complex64)])
+        if rng.random() < recipe.rooms:
+            spectrum *= self._any(self._rooms)
+        snr_db = rng.uniform(4, 28) if rng.random() < recipe.noise else rng.uniform(30, 60)
+        spectrum = _unit(spectrum) + self._any(self._noises) * np.float32(10 ** (-snr_db / 20))
+        samples = fft.irfft(spectrum * self._any(self._microphones) if rng.random() < 0.9 else spectrum)
+        samples /= samples.std()
+        if rng.random() < 0.05:
+            samples = np.tanh(samples * rng.uniform(0.2, 1.5))
+        mel = mel_power(samples, self._front_end.spectrum)
+        return self._processed(mel[: len(mel) // 4 * 4])
+
+    def _processed(self, mel: np.ndarray) -> np.ndarray:
+        """What compressors, gates, noise suppressors and codecs do, imitated on band powers."""
+        rng, recipe = self._rng, self._recipe
+        if rng.random() < recipe.pitch:
+            mel = np.exp(np.log(mel + 1e-7 * mel.mean()) @ self._any(self._pitches))
+        if rng.random() < 0.08:
+            mel *= (mel.sum(axis=1, keepdims=True) + 1e-9) ** rng.uniform(-0.7, 0.4)
+        if rng.random() < 0.1:
+            floor = np.exp(np.log(mel + 1e-9).mean(axis=0)) * rng.uniform(0.05, 0.6)
+            mel *= np.maximum(mel / (mel + floor + 1e-9), 0.05) ** 2
+        if rng.random() < 0.1:
+            mel *= np.exp(rng.standard_normal(mel.shape, np.float32) * np.float32(rng.uniform(0.2, 0.7)))
+        if rng.random() < recipe.masks:
+            first = rng.integers(mel.shape[1])
+            masked = mel[:, first : first + rng.integers(2, 10)]
+            masked[:] = np.exp(np.log(masked + 1e-9).mean())
+        return mel
+
+
+def _unit(spectrum: np.ndarray) -> np.ndarray:
+    return spectrum * np.float32(1 / (np.linalg.norm(spectrum) + 1e-20))
+
+
+def _pitch_shift(bands: int, ratio: float) -> np.ndarray:
+    """(bands, bands) on log powers: moves the harmonics, and leaves the envelope where it is."""
+    hz = band_centres(bands)
+    positions = np.interp(hz / ratio, hz, np.arange(bands))
+    distance = np.arange(bands)[:, None] - positions
+    warp = np.sinc(distance) * np.sinc(distance / 3) * (np.abs(distance) < 3)
+    return (envelope(bands) + (np.eye(bands) - envelope(bands)) @ warp).astype(np.float32)
