@@ -1,7 +1,8 @@
 """Soak the daemon: a day of audio through real ALSA, faster than real time, with faults injected between stretches.
 
     python -m tools.soak                      # 24 hours, 200 faults
-    python -m tools.soak --hours 0.2 --faults 16
+    python -m tools.soak --hours 0.2 --faults 22
+    python -m tools.soak --network campplus
 
 Speech is the package's synthetic clips. Exits with 1 if anything that must not happen did.
 """
@@ -10,8 +11,10 @@ import argparse
 import json
 import os
 import random
+import shutil
 import signal
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,16 +24,19 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from edge_vp import build
+from edge_vp.demo import CLIPS
 from tests.support.broker import Received
-from tests.support.node import memory_mb
+from tests.support.node import EDGE_VP, memory_mb
 from tests.support.site import KEY, REQUESTS, Site, running_site
-from tests.support.speech import MEMBERS, STRANGERS, build_bundle, pause, sentence, visit
+from tests.support.speech import MEMBERS, STRANGERS, pause, sentence, visit
 from tests.support.waiting import wait_until
 from tools.door_controller import Attempt, authentic
 
 RECOVERY_LIMIT_S = 5.0
 MEMORY_GROWTH_LIMIT_MB = 5.0
 EVENT_EXPIRY_S = 3
+ATTEMPTS = 5
 SECONDS_BETWEEN_VISITS = 20
 ANYONE = (*MEMBERS, *STRANGERS)
 
@@ -52,10 +58,10 @@ class Findings:
 class Soak:
     """Each fault method returns when its fault has ended."""
 
-    def __init__(self, site: Site, full: bytes, without_john: bytes, seed: int) -> None:
+    def __init__(self, site: Site, full: bytes, without_john: bytes, paper: bytes, seed: int) -> None:
         self.site = site
         self.findings = Findings()
-        self._full, self._without_john = full, without_john
+        self._full, self._without_john, self._paper = full, without_john, paper
         self._random = random.Random(seed)
         self._may_be_granted: dict[str, str] = {}
         self._responses: Counter[str] = Counter()
@@ -65,7 +71,9 @@ class Soak:
         self.faults: list[Callable[[], None]] = [
             *(self.microphone_unplugged, self.microphone_stalled, self.microphone_zeros, self.capture_killed),
             *(self.broker_restarted, self.broker_frozen, self.login_refused),
-            *(self.bundle_damaged, self.person_removed, self.reload_signal),
+            *(self.bundle_damaged, self.bundle_missing, self.bundle_unreadable, self.bundle_too_new),
+            *(self.recording_played_back, self.guesser_locked_out),
+            *(self.paper_bundle, self.person_removed, self.reload_signal),
             *(self.request_flood, self.bad_requests, self.stranger_at_the_door, self.false_claim),
             *(self.forged_response, self.daemon_paused),
         ]
@@ -80,6 +88,7 @@ class Soak:
             fault()
             self.findings.recovery_s[fault.__name__].append(self.recovery_time())
             self.site.status(lambda status: not status["verify"]["listening"])
+            self._clear_lockout()
             if number % 10 == 9:
                 self.member_at_the_door()
                 print(f"{number + 1} faults, {self.findings.heard_s / 3600:.1f} h", file=sys.stderr, flush=True)
@@ -158,18 +167,23 @@ class Soak:
             self.findings.expect(allowed == response["speaker"], f"wrongly granted: {response}")
 
     def member_at_the_door(self) -> None:
-        voice = self._random.choice(["john", "lj"])
-        response = self.site.verify(voice, speaker=voice)
-        self._may_be_granted[response["transaction"]] = voice
+        """There are few clips, and each is granted once. Removing John makes the node forget his."""
+        self._remove_john()
+        self._restore_bundle()
+        response = self.site.verify("john", speaker="john")
+        self._may_be_granted[response["transaction"]] = "john"
         self.findings.expect(response["granted"], f"a member was denied: {response}")
 
-    def _interrupt_a_member(self, begin: Callable[[], object]) -> None:
-        """A fault during a window must deny, although a member goes on to speak."""
+    def _interrupt_a_member(self, begin: Callable[[], object], voice: str = "lj") -> None:
+        """A fault during a window must deny, although a member goes on to say something new."""
         transaction = self.site.listen(timeout_s=6)
         begin()
-        self.site.microphone.say(visit("john"))
+        self.site.microphone.say(visit(voice))
         self.site.response(transaction)
         self.site.microphone.hush()
+
+    def _expect_reason(self, response: dict, reason: str) -> None:
+        self.findings.expect(response["reason"] == reason, f"expected {reason}: {response}")
 
     def microphone_unplugged(self) -> None:
         self._interrupt_a_member(self.site.microphone.unplug)
@@ -214,23 +228,73 @@ class Soak:
 
         self._outage(lambda: restart("allow_anonymous false"), lambda: restart("allow_anonymous true"))
 
-    def bundle_damaged(self) -> None:
-        self.site.replace_bundle(self._full[: self._random.randrange(len(self._full))])
-        self.site.status(lambda status: status["bundle_error"])
-        self.site.request(speaker="lj")
+    def _without_a_bundle(self, spoil: Callable[[], object]) -> None:
+        since = time.monotonic()
+        self._interrupt_a_member(spoil)
+        self.site.wait_for("offline", since)
+        self._expect_reason(self.site.response(self.site.request(speaker="lj")), "no_bundle")
         self.findings.expect(not self.site.hear("lj"), "the old bundle served on")
         self._restore_bundle()
 
-    def person_removed(self) -> None:
-        self._interrupt_a_member(lambda: self.site.replace_bundle(self._without_john))
-        named = [event["speaker"] for event in self.site.hear("john")]
-        self.findings.expect("john" not in named, "a removed person was named")
-        self.site.response(self.site.request(speaker="john"))
+    def bundle_damaged(self) -> None:
+        self._without_a_bundle(lambda: self.site.replace_bundle(self._full[: self._random.randrange(len(self._full))]))
+
+    def bundle_missing(self) -> None:
+        self._without_a_bundle((self.site.folder / "home.evp").unlink)
+
+    def bundle_unreadable(self) -> None:
+        """A link to itself, since a mode would not stop a soak that runs as root."""
+        link = self.site.folder / "link"
+        link.symlink_to("home.evp")
+        self._without_a_bundle(lambda: link.replace(self.site.folder / "home.evp"))
+
+    def bundle_too_new(self) -> None:
+        self._without_a_bundle(lambda: self.site.replace_bundle(self._full[:8] + b"\xff" + self._full[9:]))
+
+    def paper_bundle(self) -> None:
+        self.site.replace_bundle(self._paper)
+        self.site.status(lambda status: "paper" in (status["verify"]["remedy"] or ""))
+        self._expect_reason(self.site.response(self.site.request(speaker="lj")), "no_bundle")
         self._restore_bundle()
 
+    def person_removed(self) -> None:
+        self._remove_john()
+        self._restore_bundle()  # so his clip is new again, and only the removal can keep him out
+        self._interrupt_a_member(lambda: self.site.replace_bundle(self._without_john), "john")
+        named = [event["speaker"] for event in self.site.hear("john")]
+        self.findings.expect("john" not in named, "a removed person was named")
+        self._expect_reason(self.site.response(self.site.request(speaker="john")), "unknown_speaker")
+        self.site.verify("john", timeout_s=5)
+        self._restore_bundle()
+
+    def _remove_john(self) -> None:
+        self._serve(self._without_john)
+
     def _restore_bundle(self) -> None:
-        self.site.replace_bundle(self._full)
-        self.site.status(lambda status: status["people"] == len(MEMBERS) and not status["bundle_error"])
+        self._serve(self._full)
+
+    def _serve(self, bundle: bytes) -> None:
+        reloads, path = self.site.status()["reloads"], self.site.folder / "home.evp"
+        if path.is_symlink():
+            path.unlink()
+        self.site.replace_bundle(bundle)
+        self.site.status(lambda status: status["reloads"] > reloads and not status["reloading"])
+
+    def recording_played_back(self) -> None:
+        self.member_at_the_door()
+        self.site.settle()
+        gain = self._random.uniform(0.3, 1)
+        self._expect_reason(self.site.verify("john", gain * visit("john"), timeout_s=6), "replayed")
+
+    def guesser_locked_out(self) -> None:
+        """A member still gets in, and that does not clear the guesser's count."""
+        for _ in range(ATTEMPTS):
+            self.site.response(self.site.request(speaker="cori", timeout_s=0.1))
+        self.member_at_the_door()
+        self._expect_reason(self.site.response(self.site.request(speaker="cori")), "locked_out")
+
+    def _clear_lockout(self) -> None:
+        subprocess.run([*EDGE_VP, "lockout", "--clear", "-c", self.site.node.config], check=True, capture_output=True)
 
     def reload_signal(self) -> None:
         self._interrupt_a_member(lambda: self.site.node.process.send_signal(signal.SIGHUP))
@@ -244,7 +308,7 @@ class Soak:
         self.site.observer.publish(REQUESTS, self._random.randbytes(100))
         self.site.observer.publish(REQUESTS, b'{"transaction": "large"}' + b" " * 1_000_000)
         self.site.request(speakr="john")
-        self.site.microphone.say(sentence("john"))
+        self.site.microphone.say(sentence("lj"))
         self.site.microphone.wait_until_said()
 
     def stranger_at_the_door(self) -> None:
@@ -273,16 +337,18 @@ class Soak:
         self.site.node.process.send_signal(signal.SIGCONT)
 
 
-def soak(folder: Path, hours: float, faults: int, seed: int = 0) -> Findings:
-    full = build_bundle(folder / "full.evp")
-    without_john = build_bundle(folder / "smaller.evp", ("cori", "lj"))
+def soak(folder: Path, hours: float, faults: int, seed: int = 0, network: str | None = None) -> Findings:
+    full, without_john, paper = (folder / f"{name}.evp" for name in ("full", "smaller", "paper"))
+    build(CLIPS / "voices", full, network=network)
+    build(shutil.copytree(CLIPS / "voices", folder / "two", ignore=lambda *_: ["john"]), without_john, network=network)
+    build(CLIPS / "voices", paper, profile="paper")
     settings = {
         "audio": {"device": "testmic", "zeros_timeout_s": 0.5},
         "event_expiry_s": EVENT_EXPIRY_S,
-        "verify": {"attempts": 1000},
+        "verify": {"attempts": ATTEMPTS, "lockout_s": 600},
     }
     with running_site(folder, full, **settings) as site:
-        return Soak(site, full.read_bytes(), without_john.read_bytes(), seed).run(hours, faults)
+        return Soak(site, full.read_bytes(), without_john.read_bytes(), paper.read_bytes(), seed).run(hours, faults)
 
 
 def trend(samples: list[float]) -> tuple[float, float]:
@@ -296,9 +362,10 @@ def main() -> None:
     parser.add_argument("--hours", type=float, default=24)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--network", help="build the bundles with this network: campplus, or an ONNX file")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        findings = soak(Path(folder), options.hours, options.faults, options.seed)
+        findings = soak(Path(folder), options.hours, options.faults, options.seed, options.network)
 
     print("| fault | times | slowest recovery, s |\n|---|---|---|")
     for name, times in sorted(findings.recovery_s.items()):

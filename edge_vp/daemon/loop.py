@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from edge_vp.antispoofing.replay import ReplayGuard
 from edge_vp.audio.live import Block
 from edge_vp.config.settings import AudioSettings, Config, WyomingSettings, default_budget_ms
 from edge_vp.daemon import memory
@@ -59,9 +60,16 @@ class Daemon:
         self._latencies = Latencies()
         self._publisher = Publisher(config, self.link, self.bundle)
         self._lockout = Lockout(config.state_file("lockout"), config.verify)
+        self._replays = ReplayGuard(config.state_file("heard"))
         self._gate = RequestGate()
         self.verifier = Verifier(
-            config.verify, self.bundle, self.sources, self._lockout, self._latencies, self._publisher.response
+            config.verify,
+            self.bundle,
+            self.sources,
+            self._lockout,
+            self._replays,
+            self._latencies,
+            self._publisher.response,
         )
         self._entities = None
         if self.link and config.mqtt and config.mqtt.home_assistant:
@@ -119,7 +127,7 @@ class Daemon:
 
     def close(self) -> None:
         self._notifier.notify("STOPPING=1")
-        self.verifier.deny("stopping")
+        self.verifier.close()
         for source in self.sources.values():
             source.close()
         if self._proxy and self._commands:
@@ -227,9 +235,11 @@ class Daemon:
         else:
             for name in self.sources:
                 self.streams.setdefault(name, DecisionStream(loaded.recognizer)).switch(loaded.recognizer)
-            self._lockout.keep_only(loaded.recognizer.names)
+            names = loaded.recognizer.names
+            self._lockout.keep_only(names)
+            self._replays.enroll(dict.fromkeys(names, ()))
             if self._entities:
-                self._entities.enroll(loaded.recognizer.names)
+                self._entities.enroll(names)
         memory.release()
 
     def _decide(self, name: str, block: Block | None) -> Iterator[Message]:

@@ -64,20 +64,20 @@ def test_a_signature_covers_every_byte(name, position, flip):
 
 
 def test_a_timely_grant_opens_and_one_held_in_a_frozen_broker_does_not(site):
-    def start_controller(timeout_s: float) -> subprocess.Popen[str]:
+    def start_controller(voice: str, timeout_s: float) -> subprocess.Popen[str]:
         options = [f"--port={site.broker.port}", f"--key-file={site.folder}/key", f"--timeout={timeout_s}"]
-        command = [sys.executable, door_controller.__file__, "door", "--speaker=lj", *options]
+        command = [sys.executable, door_controller.__file__, "door", f"--speaker={voice}", *options]
         since = time.monotonic()
         controller = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         site.wait_until_listening(since)
-        site.microphone.say(visit("lj"))
+        site.microphone.say(visit(voice))
         return controller
 
-    controller = start_controller(30)
+    controller = start_controller("lj", 30)
     assert (controller.communicate()[0], controller.returncode) == ("open for lj\n", 0)
     site.microphone.hush()
 
-    controller = start_controller(8)
+    controller = start_controller("john", 8)
     site.broker.freeze()
     assert (controller.communicate()[0], controller.returncode) == ("stay shut: no signed response in time\n", 1)
     site.broker.thaw()

@@ -162,6 +162,18 @@ def test_a_window_that_closes_on_speech_judges_what_it_heard(rig, monkeypatch):
     assert rig.reasons == ["match", "no_match"]
 
 
+def test_a_granted_sentence_is_refused_again_even_its_end_and_after_a_restart(rig):
+    for samples in (visit("john"), 0.5 * visit("john"), visit("john")[-60_000:]):
+        rig.ask(speaker="john")
+        rig.play(np.concatenate([pause(0.7), samples, pause(10)]))
+    assert rig.reasons == ["match", "replayed", "replayed"]
+    with closing((restarted := Rig(rig.daemon.config)).daemon):
+        for voice in ("john", "lj"):
+            restarted.ask()
+            restarted.play(visit(voice))
+    assert restarted.reasons == ["replayed", "match"]
+
+
 def test_a_daemon_that_comes_late_to_a_closed_window_denies(rig):
     rig.ask(timeout_s=0.1)
     time.sleep(0.1 + MAX_LATENESS_S)
@@ -207,6 +219,7 @@ def test_a_paper_bundle_gives_events_and_grants_nothing(rig):
 
 
 def test_an_attempt_that_cannot_be_counted_is_denied(rig):
+    shutil.rmtree(rig.daemon.config.state_dir, ignore_errors=True)
     rig.daemon.config.state_dir.touch()
     rig.ask()
     rig.play(visit("john"))
@@ -224,14 +237,14 @@ bundle, state = Path({str(household)!r}), Path({str(tmp_path)!r})
 rig = Rig(Config(node="door", bundle=bundle, state_dir=state, latency_budget_ms=BUDGET_MS))
 with event.install_recorder("numba:compiler_lock") as recorder:
     play(rig, pause(1))
-    for voice, claim in [("john", None), ("john", "john"), ("rms", "john")]:
+    for voice, claim in [("john", None), ("lj", "lj"), ("john", "john"), ("rms", "john")]:
         rig.ask(speaker=claim)
         play(rig, np.concatenate([pause(0.5), visit(voice), pause(10)]))
         rig.stream.peek()
 print(len(recorder.buffer), *(response["granted"] for response in rig.responses))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(__file__).parents[2])
-    assert output.split() == ["0", "True", "True", "False"]
+    assert output.split() == ["0", "True", "True", "False", "False"]
 
 
 def test_the_watch_view_shows_candidates_against_the_threshold(rig):

@@ -18,11 +18,12 @@ def outcome(response) -> tuple[bool, str | None, str]:
 def test_only_the_right_voice_is_granted(site):
     assert outcome(site.verify("john")) == (True, "john", "match")
     assert outcome(site.verify("lj", speaker="lj")) == (True, "lj", "match")
+    assert outcome(site.verify("lj")) == (False, None, "replayed")
     assert outcome(site.verify("john", speaker="lj")) == (False, None, "no_match")
     assert outcome(site.verify("awb")) == (False, None, "no_match")
-    site.status(lambda status: (status["verify"]["granted"], status["verify"]["denied"]) == (2, 2))
+    site.status(lambda status: (status["verify"]["granted"], status["verify"]["denied"]) == (2, 3))
     responses = site.observer.on("response/verify")
-    assert len(responses) == 4
+    assert len(responses) == 5
     assert all(authentic(KEY, message.topic, message.payload) for message in responses)
 
 

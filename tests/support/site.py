@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edge_vp.storage import write_atomically
 from tests.support.alsa import FifoMicrophone
 from tests.support.broker import Broker, Observer
@@ -73,9 +75,9 @@ class Site:
     def response(self, transaction: str) -> Any:
         return self.observer.wait("response/verify", lambda message: message.json["transaction"] == transaction).json
 
-    def verify(self, voice: str, **fields: Any) -> Any:
+    def verify(self, voice: str, samples: np.ndarray | None = None, **fields: Any) -> Any:
         transaction = self.listen(**fields)
-        self.microphone.say(visit(voice))
+        self.microphone.say(visit(voice) if samples is None else samples)
         response = self.response(transaction)
         self.microphone.hush()
         return response

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_vp import Result
+from edge_vp.antispoofing.replay import HeardAttempt, ReplayGuard
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.live import Block
 from edge_vp.config.settings import VerifySettings
@@ -35,6 +36,7 @@ class _Window:
     request: Request
     bundle: LoadedBundle
     check: Verification
+    audio: HeardAttempt
     opens_at: float
     closes_at: float
     samples_left: int
@@ -49,6 +51,7 @@ class Verifier:
         bundle: BundleWatch,
         sources: Mapping[str, ReopeningSource],
         lockout: Lockout,
+        replays: ReplayGuard,
         latencies: Latencies,
         respond: Callable[[dict[str, Any]], None],
     ) -> None:
@@ -58,9 +61,11 @@ class Verifier:
         self._bundle = bundle
         self._sources = sources
         self._lockout = lockout
+        self._replays = replays
         self._latencies = latencies
         self._respond = respond
         self._window: _Window | None = None
+        self._last_granted: _Window | None = None
 
     @property
     def listening_to(self) -> str | None:
@@ -77,13 +82,19 @@ class Verifier:
             self._answer(REFUSALS, request, *refusal.args)
 
     def hear(self, source: str, block: Block) -> None:
+        # A grant comes early in a sentence, and the rest of it must not be replayable either.
+        if (granted := self._last_granted) and source == granted.request.source:
+            granted.audio.push(block.samples)
         window = self._window
         if window is None or source != window.request.source:
             return
         too_early = max(0, math.ceil((window.opens_at - block.captured_at) * SAMPLE_RATE))
         samples = block.samples[too_early:][: window.samples_left]
         window.samples_left -= len(samples)
-        if self._still_open(window) and (result := window.check.push(samples)):
+        if not self._still_open(window):
+            return
+        window.audio.push(samples)
+        if result := window.check.push(samples):
             self._conclude(window, result, block.delivered_at)
 
     def poll(self) -> None:
@@ -95,9 +106,15 @@ class Verifier:
         """Close the window, if one is open."""
         if window := self._window:
             self._window = None
+            window.audio.close()
             self._lockout.deny(window.request.speaker)
             remedy = self._bundle.remedy if reason == "no_bundle" else None
             self._answer(ATTEMPTS, window.request, reason, remedy, score)
+
+    def close(self) -> None:
+        self.deny("stopping")
+        if self._last_granted:
+            self._last_granted.audio.close()
 
     def _open(self, request: Request) -> _Window:
         now = time.monotonic()
@@ -115,11 +132,14 @@ class Verifier:
             raise _RefusedError("locked_out")
         if not source.flowing:
             raise _RefusedError("no_audio", source.problem)
-        if not self._lockout.begin(request.speaker):
-            raise _RefusedError("storage_error", "point state_dir at a writable folder")
+        if not (self._replays.ready() and self._lockout.begin(request.speaker)):
+            raise _RefusedError("storage_error", "the log names the file; state_dir must be writable")
         timeout_s = request.timeout_s or self._settings.timeout_s
         check = bundle.recognizer.verification(request.speaker)
-        return _Window(request, bundle, check, now + DRIVER_DELAY_S, now + timeout_s, round(timeout_s * SAMPLE_RATE))
+        audio, self._last_granted = self._replays.listen(), None
+        return _Window(
+            request, bundle, check, audio, now + DRIVER_DELAY_S, now + timeout_s, round(timeout_s * SAMPLE_RATE)
+        )
 
     def _source_for(self, request: Request) -> ReopeningSource:
         """Never a guess among several: a microphone indoors must not open the door."""
@@ -142,18 +162,22 @@ class Verifier:
         return self._window is not None
 
     def _conclude(self, window: _Window, result: Result, since: float) -> None:
+        replayed = result.speaker is not None and window.audio.replayed(result)
         latency_ms = self._latencies.record(since, window.bundle.budget_ms)
         if result.speaker is None:
             self.deny(result.reason, result.score)
         elif window.request.speaker not in (None, result.speaker):
             self.deny("no_match", result.score)
+        elif replayed:
+            self.deny("replayed", result.score)
         elif self._bundle.current() is not window.bundle:
             self.deny(self._bundle.absence)
         elif latency_ms > window.bundle.budget_ms:
             self.deny("over_budget", result.score)
         else:
-            self._window = None
+            self._window, self._last_granted = None, window
             self._answer(ATTEMPTS, window.request, "match", None, result.score, result.speaker)
+            window.audio.remember(result.speaker)
             self._lockout.grant(window.request.speaker)
 
     def _answer(
