@@ -105,10 +105,12 @@ def transcribe(port: int, audio: bytes, **audio_format: int) -> str:
 
 
 @contextmanager
-def proxy_site(folder: Path, bundle: Path, service: SpeechToText, **wyoming: Any) -> Iterator[tuple[Site, int]]:
-    """A node with no microphone, and its port."""
+def proxy_site(
+    folder: Path, bundle: Path, service: SpeechToText, audio: Any = None, **wyoming: Any
+) -> Iterator[tuple[Site, int]]:
+    """A node, by default with no microphone, and its port."""
     port = free_port()
     uris = {"listen": f"tcp://127.0.0.1:{port}", "upstream": f"tcp://127.0.0.1:{service.port}"}
-    with running_site(folder, bundle, audio=None, wyoming=uris | wyoming) as site:
+    with running_site(folder, bundle, audio=audio, wyoming=uris | wyoming) as site:
         yield site, port
         assert "Traceback" not in site.node.log, site.node.log
