@@ -237,7 +237,7 @@ class Daemon:
                 self.streams.setdefault(name, DecisionStream(loaded.recognizer)).switch(loaded.recognizer)
             names = loaded.recognizer.names
             self._lockout.keep_only(names)
-            self._replays.enroll(dict.fromkeys(names, ()))
+            self._replays.enroll(loaded.recognizer.fingerprints)
             if self._entities:
                 self._entities.enroll(names)
         memory.release()

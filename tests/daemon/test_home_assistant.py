@@ -116,7 +116,7 @@ def test_a_command_goes_through_a_pipeline_and_an_automation_acts_on_the_name(ho
 def test_the_lock_recipe_opens_for_a_member_and_for_nothing_else(house):
     site, hass = house
     with ThreadPoolExecutor() as pool:
-        for voice, reason in [("rms", "no_match"), ("lj", "match"), ("lj", "replayed")]:
+        for voice, reason in [("rms", "no_match"), ("john", "match"), ("john", "replayed")]:
             since = time.monotonic()
             script = pool.submit(hass, "call", "script", "open_front_door_by_voice", {})
             site.wait_until_listening(since)

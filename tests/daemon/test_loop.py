@@ -15,6 +15,7 @@ import pytest
 from rich.console import Console
 
 from edge_vp import Recognizer, build
+from edge_vp.audio.files import read_audio
 from edge_vp.audio.live import Block
 from edge_vp.config.settings import Config
 from edge_vp.daemon import bundle_watch, loop
@@ -163,15 +164,28 @@ def test_a_window_that_closes_on_speech_judges_what_it_heard(rig, monkeypatch):
 
 
 def test_a_granted_sentence_is_refused_again_even_its_end_and_after_a_restart(rig):
-    for samples in (visit("john"), 0.5 * visit("john"), visit("john")[-60_000:]):
+    ending = sentence("john", 3)
+    for samples in (np.concatenate([sentence("john"), ending]), 0.5 * visit("john"), ending):
         rig.ask(speaker="john")
         rig.play(np.concatenate([pause(0.7), samples, pause(10)]))
     assert rig.reasons == ["match", "replayed", "replayed"]
     with closing((restarted := Rig(rig.daemon.config)).daemon):
-        for voice in ("john", "lj"):
+        for voice in ("john", "cori"):
             restarted.ask()
             restarted.play(visit(voice))
     assert restarted.reasons == ["replayed", "match"]
+
+
+def test_an_enrollment_recording_is_refused(rig):
+    rig.ask(speaker="john")
+    rig.play(np.concatenate([pause(0.7), read_audio(CLIPS / "voices/john/2.opus"), pause(2)]))
+    assert rig.reasons == ["replayed"]
+
+
+def test_a_hello_and_a_pause_do_not_end_the_attempt(rig):
+    rig.ask(speaker="john", timeout_s=20)
+    rig.play(np.concatenate([pause(0.7), sentence("john", 1)[:10_000], pause(2), visit("john")]))
+    assert rig.reasons == ["match"]
 
 
 def test_a_daemon_that_comes_late_to_a_closed_window_denies(rig):

@@ -40,7 +40,9 @@ def test_speech_becomes_signed_events_and_sigterm_ends_cleanly(site):
         assert event["speech_ms"] > 0
         assert event["speech_start"] < event["speech_end"]
         assert event["source"] == "door"
-        assert {"candidate", "probability"} < event.keys()
+        assert event["speaker"] in (None, event["candidate"])
+        assert event["candidate"] in MEMBERS
+        assert 0 <= event["probability"] <= 1
     assert status["latency_ms"]["max"] == max(event["latency_ms"] for event in events)
     assert status["noise_floor_db"] == pytest.approx(-60, abs=10)
     assert not list(site.folder.rglob("*.wav"))

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from edge_vp.recognition.summaries import Summariser
+from edge_vp.training.enrollment import Member, enroll
 
 from edge_vp import Recognizer
 from edge_vp.bundle.format import write
@@ -11,10 +13,8 @@ from edge_vp.bundle.schema import Rates
 from edge_vp.errors import EnrollmentError
 from edge_vp.parallel import each
 from edge_vp.recognition.shortlist import Effort
-from edge_vp.recognition.summaries import Summariser
 from edge_vp.training import augmentation
 from edge_vp.training.background import shipped_background
-from edge_vp.training.enrollment import Member, enroll
 from edge_vp.training.household import assemble
 from tools.benchmarks.common import attempts, cpu_ms, recordings, table
 
