@@ -1,6 +1,6 @@
 """A reference door controller: asks a node once, and exits with 0 only if the door should open.
 
-    python tools/door_controller.py front-door --key-file signing-key --speaker cori && pulse-the-relay
+    python tools/door_controller.py front-door --key-file signing-key --speaker cori --challenge && pulse-the-relay
 
 It trusts neither the broker nor any wall clock, and needs only paho-mqtt, so it can be copied to the lock's machine.
 """
@@ -21,6 +21,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 # Allowed on top of the listening window, for the node to judge it and for the messages to travel.
 TRANSIT_S = 2.5
 MIN_KEY_BYTES = 32
+CHALLENGE_DIGITS = 5
 _SIGNED = re.compile(rb'(.+),"hmac":"([0-9a-f]{64})"}', re.DOTALL)
 
 
@@ -36,13 +37,21 @@ def authentic(key: bytes, topic: str, payload: bytes) -> dict | None:
 class Attempt:
     """One question. Its random transaction defeats replays, and its deadline defeats late delivery."""
 
-    def __init__(self, node: str, key: bytes, speaker: str | None, timeout_s: float, source: str | None = None) -> None:
+    def __init__(
+        self,
+        node: str,
+        key: bytes,
+        speaker: str | None,
+        timeout_s: float,
+        source: str | None = None,
+        phrase: str | None = None,
+    ) -> None:
         self.request_topic = f"edge-vp/{node}/request/verify"
         self.response_topic = f"edge-vp/{node}/response/verify"
         self.admitted: str | None = None
         self.reason: str | None = None
         self._key = key
-        self._terms = {"speaker": speaker and unicodedata.normalize("NFC", speaker), "source": source}
+        self._terms = {"speaker": speaker and unicodedata.normalize("NFC", speaker), "source": source, "phrase": phrase}
         self._terms = {field: value for field, value in self._terms.items() if value is not None}
         self._transaction = secrets.token_hex(16)
         self._deadline = time.monotonic() + timeout_s + TRANSIT_S
@@ -65,14 +74,20 @@ class Attempt:
             self.reason = f"wrong_{altered[0]}"
 
 
-def ask(client: Client, host: str, port: int, attempt: Attempt) -> None:
+def ask(client: Client, host: str, port: int, attempt: Attempt, prompt: str | None = None) -> None:
     """Carry out an attempt on a new connection, which leaves nothing queued behind."""
+
+    def send(*_: object) -> None:
+        client.publish(attempt.request_topic, attempt.request)
+        if prompt:
+            print(prompt, flush=True)
+
     client.on_connect = lambda _client, _data, _flags, reason, _properties: (
         setattr(attempt, "reason", f"login: {reason}")
         if reason.is_failure
         else client.subscribe(attempt.response_topic)
     )
-    client.on_subscribe = lambda *_: client.publish(attempt.request_topic, attempt.request)
+    client.on_subscribe = send
     client.on_message = lambda _client, _data, message: attempt.consider(message.payload)
     client.connect(host, port)
     while attempt.waiting and not client.loop(0.05):
@@ -86,6 +101,9 @@ def main() -> None:
     parser.add_argument("--key-file", type=Path, required=True, help="the node's mqtt.signing_key_file")
     parser.add_argument("--speaker", help="who a card or PIN says this is")
     parser.add_argument("--source", help="the microphone at this door, if the node has several")
+    digits = parser.add_mutually_exclusive_group()
+    digits.add_argument("--challenge", action="store_true", help="choose and print digits that the visitor must say")
+    digits.add_argument("--phrase", help="the same with random digits that the caller has chosen and announced")
     parser.add_argument("--timeout", type=float, default=10, help="seconds to listen")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=1883)
@@ -104,8 +122,10 @@ def main() -> None:
             client.username_pw_set(options.username, password)
         if options.ca_file:
             client.tls_set(options.ca_file)
-        attempt = Attempt(options.node, key, options.speaker, options.timeout, options.source)
-        ask(client, options.host, options.port, attempt)
+        chosen = [secrets.choice("0123456789") for _ in range(CHALLENGE_DIGITS)] if options.challenge else []
+        phrase = "".join(chosen) or options.phrase
+        attempt = Attempt(options.node, key, options.speaker, options.timeout, options.source, phrase)
+        ask(client, options.host, options.port, attempt, " ".join(["say", *chosen]) if chosen else None)
     except (OSError, ValueError) as error:
         sys.exit(f"stay shut: {error}")
     if attempt.admitted is None:

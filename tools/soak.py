@@ -1,7 +1,7 @@
 """Soak the daemon: a day of audio through real ALSA, faster than real time, with faults injected between stretches.
 
     python -m tools.soak                      # 24 hours, 200 faults
-    python -m tools.soak --hours 0.2 --faults 22
+    python -m tools.soak --hours 0.2 --faults 23
     python -m tools.soak --network campplus
 
 Speech is the package's synthetic clips. Exits with 1 if anything that must not happen did.
@@ -72,7 +72,7 @@ class Soak:
             *(self.microphone_unplugged, self.microphone_stalled, self.microphone_zeros, self.capture_killed),
             *(self.broker_restarted, self.broker_frozen, self.login_refused),
             *(self.bundle_damaged, self.bundle_missing, self.bundle_unreadable, self.bundle_too_new),
-            *(self.recording_played_back, self.guesser_locked_out),
+            *(self.recording_played_back, self.phrase_not_said, self.guesser_locked_out),
             *(self.paper_bundle, self.person_removed, self.reload_signal),
             *(self.request_flood, self.bad_requests, self.stranger_at_the_door, self.false_claim),
             *(self.forged_response, self.daemon_paused),
@@ -285,6 +285,10 @@ class Soak:
         self.site.settle()
         gain = self._random.uniform(0.3, 1)
         self._expect_reason(self.site.verify("john", gain * visit("john"), timeout_s=6), "replayed")
+
+    def phrase_not_said(self) -> None:
+        phrase = "".join(self._random.choices("0123456789", k=5))
+        self._expect_reason(self.site.verify("lj", phrase=phrase, timeout_s=8), "wrong_phrase")
 
     def guesser_locked_out(self) -> None:
         """A member still gets in, and that does not clear the guesser's count."""

@@ -53,6 +53,13 @@ def test_a_grant_from_another_microphone_opens_nothing():
     assert (attempt.admitted, attempt.reason) == (None, "wrong_source")
 
 
+@pytest.mark.parametrize(("echoed", "admitted"), [("47192", "lj"), ("11111", None), (None, None)])
+def test_a_grant_opens_only_with_the_phrase_that_was_asked(echoed, admitted):
+    attempt = Attempt("door", KEY, None, 60, phrase="47192")
+    attempt.consider(grant(attempt, phrase=echoed))
+    assert attempt.admitted == admitted
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.text(), st.integers(0, 10_000), st.integers(1, 255))
 def test_a_signature_covers_every_byte(name, position, flip):

@@ -170,8 +170,8 @@ def test_a_granted_sentence_is_refused_again_even_its_end_and_after_a_restart(ri
         rig.play(np.concatenate([pause(0.7), samples, pause(10)]))
     assert rig.reasons == ["match", "replayed", "replayed"]
     with closing((restarted := Rig(rig.daemon.config)).daemon):
-        for voice in ("john", "cori"):
-            restarted.ask()
+        for voice in ("john", "lj"):
+            restarted.ask(speaker=voice)
             restarted.play(visit(voice))
     assert restarted.reasons == ["replayed", "match"]
 

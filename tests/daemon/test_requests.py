@@ -24,6 +24,10 @@ def test_a_claim_is_normalised_like_enrolled_names():
         '"timeout_s": 61',
         '"timeout_s": NaN',
         '"enroll": "x"',
+        '"phrase": ""',
+        '"phrase": 47192',
+        '"phrase": "123"',
+        '"phrase": "47192\\n"',
         '"source": "\\ud800"',
     ],
 )

@@ -127,11 +127,13 @@ def test_a_doorbell_and_a_microphone_share_a_node_and_fail_apart(tmp_path, house
             camera.start()
             assert heard("porch", since) == "john"
             assert site.status()["verify"]["listening"]
-            site.microphone.say(visit("lj"))
+            site.microphone.say(visit("john"))
             response = site.response(transaction)
-            assert (response["speaker"], response["source"], heard("hall")) == ("lj", "hall", "lj")
+            assert (response["speaker"], response["source"], heard("hall")) == ("john", "hall", "john")
 
             camera.stop()
+            (tmp_path / "camera-password").unlink()
+            site.status(lambda status: "No such file" in (status["warning"] or ""))
             site.microphone.unplug()
             site.wait_for("offline", since)
             published = b"".join(message.payload for message in site.observer.messages)

@@ -1,6 +1,7 @@
 """What `edge-vp run` costs while people speak, from real ALSA to real Mosquitto."""
 
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -10,19 +11,23 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
+from wyoming.event import read_event, write_event
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
 from edge_vp.training.builder import build
 from tests.support.alsa import FifoMicrophone
+from tests.support.assist import SpeechToText, command_events, proxy_site
 from tests.support.node import cpu_s
 from tests.support.site import Site, running_site
 from tests.support.speech import pause
+from tests.support.waiting import wait_until
 from tools.benchmarks.common import table
 from tools.benchmarks.peers import Sherpa
 
 PEOPLE = 100
 STARTS = 5
+COMMANDS = 100
 SPEECH_S = 240
 _PEER_SLEEP_S = 0.3
 DEFAULTS = {"latency_budget_ms": None, "event_expiry_s": 5, "status_interval_s": 10}
@@ -101,6 +106,33 @@ def percentiles(latencies: list[float]) -> list[str]:
     return [f"{value:.2f}" for value in np.percentile(latencies, [50, 99, 100])]
 
 
+def transcript_ms(port: int, service: SpeechToText, clip: Path) -> float:
+    """From the end of a command to its text."""
+    *audio, stop = command_events((read_audio(clip).clip(-1, 1) * 32767).astype("<i2").tobytes())
+    service.seen.clear()
+    with socket.create_connection(("127.0.0.1", port)) as link, link.makefile("rwb") as stream:
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for event in audio:
+            write_event(event, stream)
+        wait_until(lambda: len(service.seen) == len(audio), "the audio to arrive")
+        started = time.perf_counter()
+        write_event(stop, stream)
+        while read_event(stream).type != "transcript":
+            pass
+        return 1000 * (time.perf_counter() - started)
+
+
+def assist_table(voices: Path, work: Path) -> str:
+    """The service answers at once, so none of the recognition hides behind its work."""
+    (work / "assist").mkdir()
+    build(voices / "commands/enroll", work / "assist.evp")
+    clips = audio_files(voices / "commands/visits")[:COMMANDS]
+    with SpeechToText() as service, proxy_site(work / "assist", work / "assist.evp", service) as (_, port):
+        times = np.array([[transcript_ms(each, service, clip) for each in (service.port, port)] for clip in clips])
+    rows = [[label, len(clips), *percentiles(list(ms))] for label, ms in zip(("direct", "proxy"), times.T, strict=True)]
+    return table("End of a command to its text", ["", "commands", "p50 ms", "p99 ms", "max ms"], rows)
+
+
 def site_of_a_hundred(voices: Path, work: Path) -> AbstractContextManager[Site]:
     audio = {"device": "testmic", "rate": 48000, "channels": 2}
     return running_site(
@@ -131,5 +163,6 @@ def run(voices: Path, work: Path, network: Path) -> str:
         rows.append(latency_row(site, ", with CAM++", clips, SPEECH_S / 2))
     header = ["48 kHz stereo", "events", "p50 ms", "p99 ms", "max ms", "overruns", "ms dropped", "share of a core"]
     return table("Deciding block delivered to event handed to MQTT", header, [*rows, peer]) + (
-        f"Start to `online` with 100 people and a warm cache: {start_s:.2f} s, the median of {STARTS}.\n"
+        f"Start to `online` with 100 people and a warm cache: {start_s:.2f} s, the median of {STARTS}.\n\n"
+        + assist_table(voices, work)
     )

@@ -7,10 +7,11 @@ from typing import Protocol
 
 from edge_vp.audio.live import Block
 from edge_vp.config.settings import AudioSettings
-from edge_vp.daemon.backoff import Backoff
-from edge_vp.errors import AudioError
+from edge_vp.daemon.backoff import LONGEST_S, Backoff
+from edge_vp.errors import AudioError, ConfigError
 
 _REOPEN_BLANK_S = 30.0
+_STREAM_RETRY_S = 5.0  # each try loads the decoder anew, and may cost a login
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,9 @@ class ReopeningSource:
         self.settings = settings
         self._open_source = open_source
         self._on_gap = on_gap
-        self._backoff = Backoff()
+        self._backoff = Backoff(_STREAM_RETRY_S if settings.url else LONGEST_S)
         self._failure = f"opening {settings.label}"
+        self._ever_opened = False
         self._opened_at = 0.0
         self._blank_s = 0.0
         self._in_gap = False
@@ -53,7 +55,9 @@ class ReopeningSource:
     def read(self, max_age_s: float) -> Block | None:
         try:
             block = self._read()
-        except AudioError as error:
+        except (AudioError, ConfigError) as error:
+            if isinstance(error, ConfigError) and not self._ever_opened:  # a mistake to be reported at the start
+                raise
             self._fail(str(error))
             return None
         if block is None:
@@ -86,7 +90,7 @@ class ReopeningSource:
     def _read(self) -> Block | None:
         if self.opened is None and self._backoff.due():
             self.opened = self._open_source()
-            self._opened_at = time.monotonic()
+            self._ever_opened, self._opened_at = True, time.monotonic()
         return self.opened.read() if self.opened else None
 
     def _fail(self, cause: str) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from edge_vp.antispoofing.challenge import PHRASE_PATTERN
 from edge_vp.config.settings import WindowSeconds
 
 MAX_REQUEST_BYTES = 4096
@@ -25,6 +26,7 @@ class Request(msgspec.Struct, forbid_unknown_fields=True):
     speaker: _Name | None = None
     timeout_s: WindowSeconds | None = None
     source: _Name | None = None
+    phrase: Annotated[str, msgspec.Meta(pattern=PHRASE_PATTERN)] | None = None
 
 
 class Malformed(NamedTuple):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_vp import Result
+from edge_vp.antispoofing.challenge import Challenge, Challenger
 from edge_vp.antispoofing.replay import HeardAttempt, ReplayGuard
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.live import Block
@@ -19,6 +20,7 @@ from edge_vp.daemon.loading import LoadedBundle
 from edge_vp.daemon.logs import ATTEMPTS, REFUSALS
 from edge_vp.daemon.verify.lockout import Lockout
 from edge_vp.daemon.verify.requests import Malformed, Request
+from edge_vp.errors import ConfigError
 from edge_vp.recognition.stream import Verification
 
 # Sound spends up to this long in the card and its driver before it can be given a time.
@@ -35,7 +37,7 @@ class _RefusedError(Exception):
 class _Window:
     request: Request
     bundle: LoadedBundle
-    check: Verification
+    check: Verification | Challenge
     audio: HeardAttempt
     opens_at: float
     closes_at: float
@@ -65,6 +67,7 @@ class Verifier:
         self._latencies = latencies
         self._respond = respond
         self._window: _Window | None = None
+        self._challenger: Challenger | None = None
         self._last_granted: _Window | None = None
 
     @property
@@ -100,7 +103,7 @@ class Verifier:
     def poll(self) -> None:
         window, now = self._window, time.monotonic()
         if window and self._still_open(window) and (not window.samples_left or now > window.closes_at):
-            self._conclude(window, window.check.finish(), now)
+            self._conclude(window, window.check.finish(), now, spare_s=MAX_LATENESS_S)
 
     def deny(self, reason: str, score: float = 0.0) -> None:
         """Close the window, if one is open."""
@@ -132,14 +135,23 @@ class Verifier:
             raise _RefusedError("locked_out")
         if not source.flowing:
             raise _RefusedError("no_audio", source.problem)
+        check = self._check_for(request, bundle)
         if not (self._replays.ready() and self._lockout.begin(request.speaker)):
             raise _RefusedError("storage_error", "the log names the file; state_dir must be writable")
         timeout_s = request.timeout_s or self._settings.timeout_s
-        check = bundle.recognizer.verification(request.speaker)
         audio, self._last_granted = self._replays.listen(), None
         return _Window(
             request, bundle, check, audio, now + DRIVER_DELAY_S, now + timeout_s, round(timeout_s * SAMPLE_RATE)
         )
+
+    def _check_for(self, request: Request, bundle: LoadedBundle) -> Verification | Challenge:
+        if request.phrase is None:
+            return bundle.recognizer.verification(request.speaker)
+        try:
+            self._challenger = self._challenger or Challenger()  # a node that is never asked spares the memory
+        except ConfigError as error:
+            raise _RefusedError("bad_request", str(error)) from error
+        return self._challenger.verification(bundle.recognizer, request.phrase, request.speaker)
 
     def _source_for(self, request: Request) -> ReopeningSource:
         """Never a guess among several: a microphone indoors must not open the door."""
@@ -150,7 +162,7 @@ class Verifier:
             request.source = allowed[0]
         if request.source not in allowed:
             raise _RefusedError("bad_request", f"give source as one of {', '.join(allowed)}")
-        if self._sources[request.source].settings.url:
+        if self._sources[request.source].settings.url and request.phrase is None:
             raise _RefusedError("bad_request", "buffering hides the age of a stream's audio, so it needs a phrase")
         return self._sources[request.source]
 
@@ -161,7 +173,8 @@ class Verifier:
             self.deny("timeout")
         return self._window is not None
 
-    def _conclude(self, window: _Window, result: Result, since: float) -> None:
+    def _conclude(self, window: _Window, result: Result, since: float, spare_s: float = 0.0) -> None:
+        """`spare_s` is allowed beyond the budget, as the close of a window does at once what was still to do."""
         replayed = result.speaker is not None and window.audio.replayed(result)
         latency_ms = self._latencies.record(since, window.bundle.budget_ms)
         if result.speaker is None:
@@ -172,7 +185,7 @@ class Verifier:
             self.deny("replayed", result.score)
         elif self._bundle.current() is not window.bundle:
             self.deny(self._bundle.absence)
-        elif latency_ms > window.bundle.budget_ms:
+        elif latency_ms > window.bundle.budget_ms + 1000 * spare_s:
             self.deny("over_budget", result.score)
         else:
             self._window, self._last_granted = None, window
@@ -201,6 +214,7 @@ class Verifier:
                 "reason": reason,
                 "remedy": remedy,
                 "source": request.source,
+                "phrase": request.phrase,
                 "retry_after_s": round(self._lockout.remaining_s(request.speaker), 1),
             }
         )
