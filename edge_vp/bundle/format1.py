@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from edge_vp.bundle import schema
-from edge_vp.embedding.supervectors import Supervectors
+from edge_vp.embedding.format1 import Supervectors
 from edge_vp.features.cepstra import CepstraSettings
 from edge_vp.features.detector import Detector, Layer
 from edge_vp.features.frontend import FrontEnd

@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 
 from edge_vp.embedding.encoder import Encoder
-from edge_vp.embedding.supervectors import Supervectors
+from edge_vp.embedding.format1 import Supervectors
+from edge_vp.embedding.supervector import Supervector
 from edge_vp.errors import BundleError
 from edge_vp.features.frontend import FrontEnd
 from edge_vp.models.backend import BackEnd
@@ -17,11 +18,14 @@ from edge_vp.models.vptree import VpTree
 
 
 class EmbeddingMethod(msgspec.Struct, frozen=True, tag="embeddings"):
-    """A GMM a person over embeddings, scored against their decoys and a background GMM."""
+    """A GMM a person over embeddings, and a MAP-adapted one over cepstra, each scored against decoys and a UBM."""
 
     encoder: Encoder
     back_ends: tuple[BackEnd, ...]
     """The encoder's, then the network's if there is one."""
+    supervector: Supervector
+    channel: Channel
+    """The supervector's."""
     network: np.ndarray | None = None
     """The bytes of an ONNX model."""
 
@@ -86,6 +90,10 @@ class SpeakerModel(msgspec.Struct, frozen=True):
     """(components, dimensions)"""
     decoys: np.ndarray
     """(components, dimensions) the mean of the decoys that were heard in that way."""
+    consistency: np.ndarray
+    """(back ends,) the usual cosine between one piece of their recordings and the next."""
+    supervectors: Gallery
+    """Two rows: their own, and their decoys'."""
 
 
 class FrameModel(msgspec.Struct, frozen=True):

@@ -21,8 +21,16 @@ class Quantised(msgspec.Struct, frozen=True):
             raise ValueError("a quantised matrix has the wrong shape")
 
     @classmethod
+    def of(cls, rows: np.ndarray) -> Self:
+        scales = (np.abs(rows).max(axis=1) / 127 + 1e-30).astype(np.float32)
+        return cls(np.ascontiguousarray(np.rint(rows / scales[:, None]), np.int8), scales)
+
+    @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
         return cls(np.concatenate([part.codes for part in parts]), np.concatenate([part.scales for part in parts]))
+
+    def floats(self) -> np.ndarray:
+        return self.codes * self.scales[:, None]
 
 
 @kernel()

@@ -45,7 +45,7 @@ class _Plan(NamedTuple):
 
 class Encoder(msgspec.Struct, frozen=True, dict=True):
     planes: tuple[Convolution, ...]
-    """Over time and frequency. They leave one row for each STEP_FRAMES frames, to which those frames' cepstra join."""
+    """Over time and frequency. They leave one row for each STEP_FRAMES frames, to which their static cepstra join."""
     trunk: tuple[Convolution, ...]
     values: Layer
     attention: Layer
@@ -128,11 +128,12 @@ def _encode(
     """Adds each step's statistics to its row of `sums`, or to the last row if there are fewer."""
     for first in range(0, len(mel), _CACHED_FRAMES):
         x = _convolve(levelled_logs(mel[first : first + _CACHED_FRAMES], peak), planes, plane_pasts)
-        extra = cepstra[first : first + _CACHED_FRAMES].reshape(len(x), -1)
-        joined = np.empty((len(x), x.shape[1] + extra.shape[1]), np.float32)
+        joined = np.empty((len(x), trunk[0].channels), np.float32)
+        static = (joined.shape[1] - x.shape[1]) // STEP_FRAMES
         for t in range(len(x)):
             copy(x[t], joined[t])
-            copy(extra[t], joined[t, x.shape[1] :])
+            for k in range(STEP_FRAMES):
+                copy(cepstra[first + t * STEP_FRAMES + k, :static], joined[t, x.shape[1] + k * static :])
         x = _convolve(joined, trunk, trunk_pasts)
         value, logit = product(values, x), product(attention, x)
         width = value.shape[1]

@@ -38,7 +38,8 @@ class FrontEnd(msgspec.Struct, frozen=True):
     def frames_of_speech(self, mel: np.ndarray) -> "Frames":
         """Frames for band powers that are known to be all speech, so the detector is spared."""
         mel, zeros = np.ascontiguousarray(mel, np.float32), np.zeros(len(mel), np.float32)
-        cepstra = CepstraStream(self.spectrum, self.cepstra).push(np.concatenate((mel, mel[:LOOKAHEAD_FRAMES])))
+        mirrored = np.concatenate((mel[LOOKAHEAD_FRAMES:0:-1], mel, mel[: -LOOKAHEAD_FRAMES - 1 : -1]))
+        cepstra = CepstraStream(self.spectrum, self.cepstra).push(mirrored)
         return Frames(zeros == 0, zeros, zeros != 0, zeros, zeros, mel, mel[:, :0], cepstra[-len(mel) :])
 
     def without_pauses(self, samples: np.ndarray, frames: "Frames") -> np.ndarray:

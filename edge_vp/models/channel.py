@@ -1,4 +1,4 @@
-"""Format 1's channel compensation: a cosine that discounts the directions in which rooms and words move a vector."""
+"""Channel compensation: comparing supervectors while discounting the directions in which rooms and words move them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -9,6 +9,7 @@ import numpy as np
 from edge_vp.compute.kernel import kernel
 from edge_vp.compute.quantised import Quantised, dot, rounded
 from edge_vp.compute.simd import indices, squared_length
+from edge_vp.models.vectors import class_means, unit
 
 
 class Probe(NamedTuple):
@@ -17,6 +18,10 @@ class Probe(NamedTuple):
     steps: np.ndarray
     step: float
     loadings: np.ndarray
+
+    @property
+    def vector(self) -> np.ndarray:
+        return self.steps * np.float32(self.step)
 
 
 class Channel(msgspec.Struct, frozen=True):
@@ -33,8 +38,15 @@ class Channel(msgspec.Struct, frozen=True):
     crowd_rest: float
     crowd_power: float
 
+    def whitened(self, centred: np.ndarray) -> np.ndarray:
+        """Rows in the space where the plain product is this channel's."""
+        directions = self.directions.floats()
+        return centred - (centred @ directions.T * (1 - np.sqrt(1 - self.discounts))) @ directions
+
     def probe(self, vector: np.ndarray) -> Probe:
-        centred = vector - self.mean
+        return self.normalise(vector - self.mean)
+
+    def normalise(self, centred: np.ndarray) -> Probe:
         directions, crowd = (self.directions.codes, self.directions.scales), (self.crowd.codes, self.crowd.scales)
         return Probe(*_normalise(centred, directions, self.discounts, crowd, self.crowd_rest, self.crowd_power))
 
@@ -61,14 +73,25 @@ def _normalise(
 
 
 class Gallery(msgspec.Struct, frozen=True):
-    """The probes of many people, one a row."""
+    """Stored probes, one a row."""
 
     vectors: Quantised
     loadings: np.ndarray
 
     @classmethod
+    def of(cls, channel: Channel, vector: np.ndarray) -> Self:
+        # Measured after rounding, so that the discounted parts cancel exactly.
+        probe = channel.normalise(Quantised.of((vector - channel.mean)[None]).floats()[0])
+        return cls(Quantised.of(probe.vector[None]), probe.loadings[None])
+
+    @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
         return cls(Quantised.stack([part.vectors for part in parts]), np.concatenate([part.loadings for part in parts]))
+
+    def probe(self, index: int) -> Probe:
+        return Probe(
+            self.vectors.codes[index].astype(np.int16), float(self.vectors.scales[index]), self.loadings[index]
+        )
 
     def row(self, index: int) -> Self:
         at = slice(index, index + 1)
@@ -95,3 +118,34 @@ def _cosines(
             discounted += loadings[row, i] * probe_loadings[i]
         cosines[place] -= discounted
     return cosines
+
+
+def principal_axes(centred: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """The leading (rank, dimensions) axes and their variances, by randomised subspace iteration."""
+    rank = min(rank, *centred.shape)
+    basis = np.random.default_rng(0).standard_normal((centred.shape[1], min(rank + 32, *centred.shape)), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
+    _, spreads, rotation = np.linalg.svd(centred @ basis, full_matrices=False)
+    return rotation[:rank] @ basis.T, spreads[:rank] ** 2 / len(centred)
+
+
+class ChannelRecipe(NamedTuple):
+    rank: int
+    softness: float
+    """The spread within speakers is whitened down to this many times its mean variance."""
+    crowd_rank: int
+    crowd_power: float
+
+
+def fit_channel(vectors: np.ndarray, speakers: np.ndarray, recipe: ChannelRecipe) -> Channel:
+    mean, centres = vectors.mean(axis=0), class_means(vectors, speakers)
+    within = vectors - centres[speakers]
+    axes, variances = principal_axes(within, recipe.rank)
+    floor = recipe.softness * np.einsum("ij,ij->i", within, within).mean() / within.shape[1]
+    discounts = (variances / (variances + floor)).astype(np.float32)
+    channel = Channel(mean, Quantised.of(axes), discounts, Quantised.of(axes[:0]), 1.0, 0.0)
+    axes, variances = principal_axes(unit(channel.whitened(centres - mean)), recipe.crowd_rank)
+    crowd = Quantised.of(channel.whitened(axes * np.sqrt(variances)[:, None]))
+    rest = max(float(1 - variances.sum()), 1e-3) / len(mean)
+    return msgspec.structs.replace(channel, crowd=crowd, crowd_rest=rest, crowd_power=recipe.crowd_power)

@@ -66,7 +66,7 @@ class Attempt:
         return min(frames + min(window.wanted for window in self._windows), short_pause, end)
 
     def standing(self, *, early: bool = False) -> Result:
-        return self._judge(self._windows, early)
+        return self._decide(self._windows, early)
 
     def _look(self, stop: Stop) -> Look | None:
         whole = self._windows[0]
@@ -74,7 +74,7 @@ class Attempt:
             due = [window for window in self._windows if not window.wanted]
             for window in due:
                 window.looks.pop(0)
-            return Look(self._judge(due, early=bool(whole.looks)), stop, not whole.looks)
+            return Look(self._decide(due, early=bool(whole.looks)), stop, not whole.looks)
         if stop in (Stop.PAUSE, Stop.TOO_LONG):
             return Look(self.standing(), stop, True)
         look = Look(self.standing(early=True), stop, False) if stop == Stop.SHORT_PAUSE else None
@@ -82,7 +82,7 @@ class Attempt:
             self._windows = [whole, _Window(self._scorer.new_evidence(), LATER_SHARE * whole.rate)]
         return look
 
-    def _judge(self, windows: list[_Window], early: bool) -> Result:
+    def _decide(self, windows: list[_Window], early: bool) -> Result:
         """The first window's result, unless the phrase names someone: theirs is then the voice being heard."""
         share = self._scorer.rule.early_share if early else 1
         results = [

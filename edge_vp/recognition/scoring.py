@@ -18,11 +18,13 @@ from edge_vp.models.gmm import Mixtures, expand
 from edge_vp.models.vectors import unit
 
 INDEX_DIMENSIONS = 48
-PRECISION = 1.0
+PRECISION = 3.0
 """Of a person's components, for cosines in units of the back end's spread."""
-_FEW_OTHERS = 3
-"""The other members count for half when they are this many."""
-_INPUTS_A_VIEW = 7
+_SHARED_INPUTS, _INPUTS_A_VIEW = 5, 6
+_CONSISTENCIES = 0.4, 0.8
+"""The range that the calibration has seen."""
+_SUPERVECTOR_KNEE = 20
+"""A shared channel multiplies the products of supervectors, so above this they count by their logarithm."""
 
 
 class Scoring(Protocol):
@@ -37,8 +39,10 @@ def make_embedder(background: Background, network: Network | None) -> Embedder:
     method = background.method
     if isinstance(method, MixtureMethod):
         return Cepstra()
-    own: Embedder = method.encoder if isinstance(method, EmbeddingMethod) else method.supervectors
-    return Joined([own, network]) if network else own
+    optional = [network] if network else []
+    if isinstance(method, EmbeddingMethod):
+        return Joined([method.encoder, *optional, method.supervector])
+    return Joined([method.supervectors, *optional])
 
 
 def load_network(background: Background) -> Network | None:
@@ -54,7 +58,7 @@ def make_scoring(background: Background, people: Sequence[Person]) -> Scoring:
 
 
 def input_count(back_ends: int) -> int:
-    return 2 + _INPUTS_A_VIEW * back_ends
+    return _SHARED_INPUTS + _INPUTS_A_VIEW * back_ends
 
 
 def columns(widths: Sequence[int]) -> list[slice]:
@@ -69,22 +73,17 @@ class _Table(NamedTuple):
     """(people, components, dimensions)"""
     decoys: np.ndarray
     constants: np.ndarray
-    """(people, components, 3) what each mean scores against the decoys, the background and the other members."""
-    household: np.ndarray
-    """(dimensions,) the sum of everyone's first mean."""
-    others_weight: float
+    """(people, components, 2) what each mean scores against the decoys and against the background."""
     scale: float
 
 
 def _table(back_end: BackEnd, means: np.ndarray, decoys: np.ndarray) -> _Table:
     means, decoys = np.ascontiguousarray(means, np.float32), np.ascontiguousarray(decoys, np.float32)
-    household, others_weight, scale = means[:, 0].sum(axis=0), 1 / (len(means) - 1 + _FEW_OTHERS), 1 / back_end.spread
     constants = (
-        scale * np.einsum("pkd,pkd->pk", means, decoys),
+        np.einsum("pkd,pkd->pk", means, decoys) / back_end.spread,
         _background_score(back_end, means.reshape(-1, means.shape[2])).reshape(means.shape[:2]),
-        scale * others_weight * np.einsum("pkd,pd->pk", means, household - means[:, 0]),
     )
-    return _Table(means, decoys, np.stack(constants, axis=2, dtype=np.float32), household, others_weight, scale)
+    return _Table(means, decoys, np.stack(constants, axis=2, dtype=np.float32), 1 / back_end.spread)
 
 
 def _background_score(back_end: BackEnd, directions: np.ndarray) -> np.ndarray:
@@ -94,7 +93,11 @@ def _background_score(back_end: BackEnd, directions: np.ndarray) -> np.ndarray:
 
 
 class EmbeddingScoring:
-    """For each back end: the log-likelihood under the person's GMM, and what strangers would share with them."""
+    """A person's inputs are 1, the inverse root of their seconds of speech, and three products of supervectors:
+    theirs with their decoys', the attempt's with theirs, and the attempt's with their decoys'.
+
+    For each back end there follow their consistency and what `_write_inputs` gives.
+    """
 
     def __init__(self, method: EmbeddingMethod, people: Sequence[Person]) -> None:
         self._views = list(zip(method.back_ends, columns([len(b.mean) for b in method.back_ends]), strict=True))
@@ -103,17 +106,27 @@ class EmbeddingScoring:
             _table(back_end, np.stack([m.means[:, own] for m in models]), np.stack([m.decoys[:, own] for m in models]))
             for back_end, own in (self._views if models else ())
         ]
-        self._enrollment = np.array([(1, min(person.speech_s, 30) ** -0.5) for person in people], np.float32)
+        self._channel, self._supervector = method.channel, slice(self._views[-1][1].stop, None)
+        self._gallery = Gallery.stack([model.supervectors for model in models]) if models else None
+        self._rows = np.arange(2 * len(people)).reshape(-1, 2)
+        self._fixed = np.zeros((len(people), input_count(len(self._views))), np.float32)
+        """The inputs that do not depend on the attempt."""
+        for row, person, model in zip(self._fixed, people, models, strict=True):
+            to_decoys = model.supervectors.cosines(model.supervectors.probe(0), np.arange(2))[1]
+            row[:3] = 1, min(person.speech_s, 30) ** -0.5, np.arcsinh(to_decoys / _SUPERVECTOR_KNEE)
+            row[_SHARED_INPUTS::_INPUTS_A_VIEW] = np.log(1 - np.clip(model.consistency, *_CONSISTENCIES))
 
     def directions(self, embeddings: np.ndarray) -> list[np.ndarray]:
         return [back_end.directions(embeddings[:, own]) for back_end, own in self._views]
 
     def inputs(self, embedding: np.ndarray, people: np.ndarray) -> np.ndarray:
-        out = np.empty((len(people), input_count(len(self._views))), np.float32)
-        out[:, :2] = self._enrollment[people]
+        assert self._gallery
+        out, probe = self._fixed[people], self._channel.probe(embedding[self._supervector])
+        own_and_decoys = self._gallery.cosines(probe, self._rows[people].ravel())
+        out[:, 3:_SHARED_INPUTS] = np.arcsinh(own_and_decoys / _SUPERVECTOR_KNEE).reshape(-1, 2)
         for view, (direction, table) in enumerate(zip(self.directions(embedding[None]), self._tables, strict=True)):
             background = float(_background_score(self._views[view][0], direction)[0])
-            _write_inputs(direction[0], background, table, people, out, input_count(view))
+            _write_inputs(direction[0], background, table, people, out, input_count(view) + 1)
         return out
 
     def index_points(self, embedding: np.ndarray) -> np.ndarray:
@@ -125,23 +138,22 @@ class EmbeddingScoring:
 def _write_inputs(
     x: np.ndarray, background: float, table: _Table, people: np.ndarray, out: np.ndarray, at: int
 ) -> None:
-    means, decoys, constants, household, others_weight, scale = table
-    everyone = _dot(x, household)
+    """The person's log-likelihood; then the attempt's and the person's scores against the decoys and the background.
+
+    Each component counts by its posterior.
+    """
+    means, decoys, constants, scale = table
     for place, person in enumerate(people):
-        total = to_decoys = of_decoys = of_background = of_others = to_others = 0.0
+        total = to_decoys = of_decoys = of_background = 0.0
         for k in range(means.shape[1]):
-            cosine = _dot(x, means[person, k])
-            likelihood = np.exp(PRECISION * scale * cosine)
-            if k == 0:
-                to_others = scale * others_weight * (everyone - cosine)
+            likelihood = np.exp(PRECISION * scale * _dot(x, means[person, k]))
             total += likelihood
             to_decoys += likelihood * scale * _dot(x, decoys[person, k])
             of_decoys += likelihood * constants[person, k, 0]
             of_background += likelihood * constants[person, k, 1]
-            of_others += likelihood * constants[person, k, 2]
         row = out[place, at:]
         row[0], row[1], row[2] = np.log(total / means.shape[1]) / PRECISION, to_decoys / total, of_decoys / total
-        row[3], row[4], row[5], row[6] = background, of_background / total, to_others, of_others / total
+        row[3], row[4] = background, of_background / total
 
 
 @kernel(forceinline=True)

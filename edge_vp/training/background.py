@@ -54,8 +54,11 @@ def paper_method(front_end: FrontEnd, voices: Sequence[np.ndarray], progress: Pr
     frames = np.concatenate(
         each(lambda voice: front_end.frames(voice).spoken().cepstra, voices, "Background", progress)
     )
-    if len(frames) < 20 * profiles.PAPER_UBM_COMPONENTS:
+    return MixtureMethod(fit_ubm(frames, profiles.PAPER_UBM_COMPONENTS), profiles.PAPER_COMPONENTS)
+
+
+def fit_ubm(frames: np.ndarray, components: int) -> Gmm:
+    if len(frames) < 20 * components:
         raise EnrollmentError(_TOO_LITTLE)
-    rough = fit_gmm(np.ascontiguousarray(frames[::3]), profiles.PAPER_UBM_COMPONENTS, iterations=12)
-    ubm = fit_gmm(frames, profiles.PAPER_UBM_COMPONENTS, iterations=8, start=rough)
-    return MixtureMethod(ubm, profiles.PAPER_COMPONENTS)
+    rough = fit_gmm(np.ascontiguousarray(frames[::3]), components, iterations=12)
+    return fit_gmm(frames, components, iterations=8, start=rough)

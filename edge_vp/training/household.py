@@ -12,10 +12,10 @@ from edge_vp.models.calibration import Calibration
 from edge_vp.models.vptree import VpTree
 from edge_vp.recognition.scoring import make_scoring
 from edge_vp.training.speaker import as_trial
-from edge_vp.training.speech import PIECE_S, find_speech
+from edge_vp.training.speech import PIECE_S, evenly, find_speech
 
 MOST_PEOPLE = 20_000
-_PEOPLE_WITH_TRIALS = 128
+_TRIALS, _PEOPLE_WITH_TRIALS = 3, 128
 """More would only make bundles and daemons larger."""
 _UNSEEN_STRANGERS = 3
 """Those recorded on site are weighed against this many attempts that score as the calibration expects."""
@@ -33,7 +33,9 @@ def assemble(
     people = sorted(people, key=lambda person: person.name)
     offsets = _stranger_offsets(background, people, strangers).tolist()
     people = [
-        replace(person, stranger_offset=offset, trials=person.trials if index < _PEOPLE_WITH_TRIALS else ())
+        replace(
+            person, stranger_offset=offset, trials=tuple(evenly(person.trials, _TRIALS * (index < _PEOPLE_WITH_TRIALS)))
+        )
         for index, (person, offset) in enumerate(zip(people, offsets, strict=True))
     ]
     owners = np.repeat(np.arange(len(people)), [len(person.codebook) for person in people])

@@ -20,7 +20,7 @@ from edge_vp.training.cohort import StoredVoices
 from edge_vp.training.speech import evenly
 
 MAX_NETWORK_BYTES = 512 << 20
-_SHRINKAGE = 0.7
+_SHRINKAGE = 0.9
 
 
 class NetworkBackground(msgspec.Struct, frozen=True):
@@ -72,5 +72,5 @@ def with_network(
     if not isinstance(method, EmbeddingMethod):
         raise BundleError("the paper profile takes no network; leave out --network or --profile")
     back_ends = method.back_ends[0], network_back_end(network, shipped.cohort, progress)
-    method = EmbeddingMethod(method.encoder, back_ends, np.frombuffer(model, np.uint8))
+    method = msgspec.structs.replace(method, back_ends=back_ends, network=np.frombuffer(model, np.uint8))
     return msgspec.structs.replace(background, method=method, calibration=shipped.calibration, rule=shipped.rule)

@@ -5,6 +5,7 @@ from edge_vp.features.detector import Detector
 from edge_vp.features.frontend import FrontEnd
 from edge_vp.features.spectrum import SpectrumSettings
 from edge_vp.features.speech import SpeechSettings
+from edge_vp.models.channel import ChannelRecipe
 
 PAPER_FRONT_END = FrontEnd(
     SpectrumSettings(window_ms=30, hop_ms=16, window="hamming", pre_emphasis=0.95, bands=16),
@@ -15,13 +16,14 @@ PAPER_UBM_COMPONENTS, PAPER_COMPONENTS, PAPER_CODEWORDS = 128, 32, 256
 CODEWORDS_KEPT = 0.9
 
 CODEWORDS = 6
-INDEX_DIMENSIONS = 48
+UBM_COMPONENTS, RELEVANCE = 128, 2.0
+CHANNEL = ChannelRecipe(rank=128, softness=3.0, crowd_rank=32, crowd_power=0.7)
 
 
 def default_front_end(detector: Detector) -> FrontEnd:
     return FrontEnd(
         SpectrumSettings(),
-        (CepstraSettings(bands=40, static=32, root=0.15),),
+        (CepstraSettings(bands=40, static=32, deltas=20, accelerations=12, delta_frames=3, root=0.15),),
         SpeechSettings(start_db=4, stay_db=0, start_logit=1.5, stay_logit=-0.5, settling_frames=40),
         detector,
         takes_narrowband=True,

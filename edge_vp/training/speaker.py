@@ -9,6 +9,7 @@ from edge_vp.antispoofing.fingerprint import fingerprint
 from edge_vp.bundle.schema import Background, EmbeddingMethod, FrameModel, MixtureMethod, Person, SpeakerModel
 from edge_vp.embedding import Embedder, embed
 from edge_vp.errors import EnrollmentError
+from edge_vp.models.channel import Gallery
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.gmm import fit_gmm
 from edge_vp.models.vectors import unit
@@ -19,7 +20,8 @@ from edge_vp.training.speech import PIECE_S, Heard, Speech, as_recorded, evenly,
 
 LEAST_SPEECH_S = 6.0
 _TRIALS = 12
-_FRAME_TRIALS = 3
+_SUPERVECTOR_SHARES = (0.7, 0.3)
+"""Of the recordings as they are, and of their copies in rooms."""
 _FAULTS = {
     "no_speech": "does not sound like speech; record the person talking",
     "clipped": "is clipped; lower the microphone gain and record again",
@@ -51,8 +53,8 @@ def enroll(background: Background, embedder: Embedder, name: str, recordings: Se
         person,
         codebook=train_codebook(points, profiles.CODEWORDS, profiles.CODEWORDS_KEPT),
         trials=tuple(map(as_trial, evenly(heard[0].own, _TRIALS))),
-        model=speaker_model(scoring, heard),
-        own_score=_own_score(background, scoring, person, heard[0]),
+        model=speaker_model(method, heard),
+        own_score=_own_score(background, method, person, heard[0]),
         fingerprints=tuple(map(fingerprint, recordings)),
     )
 
@@ -62,21 +64,31 @@ def as_trial(embedding: np.ndarray) -> np.ndarray:
     return (embedding[embedding[:, -1].argsort()] if embedding.ndim == 2 else embedding).astype(np.float16)
 
 
-def speaker_model(scoring: EmbeddingScoring, heard: Sequence[Heard]) -> SpeakerModel:
+def speaker_model(method: EmbeddingMethod, heard: Sequence[Heard]) -> SpeakerModel:
+    scoring, width = EmbeddingScoring(method, ()), len(method.channel.mean)
+
     def centres(embeddings: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [directions.mean(axis=0) for directions in scoring.directions(np.stack(embeddings))]
 
-    means = [np.concatenate([unit(centre) for centre in centres(way.own)]) for way in heard]
+    def supervector(ways: Sequence[Sequence[np.ndarray]]) -> Gallery:
+        means = [np.mean(embeddings, axis=0)[-width:] for embeddings in ways[: len(_SUPERVECTOR_SHARES)]]
+        return Gallery.of(method.channel, np.average(means, 0, np.float32(_SUPERVECTOR_SHARES)[: len(means)]))
+
+    # Neighbours share a sitting, so recordings from many days and microphones count as no less consistent.
+    pieces = scoring.directions(np.stack(heard[0].own))
     return SpeakerModel(
-        np.array(means, np.float16), np.array([np.hstack(centres(way.decoys)) for way in heard], np.float16)
+        np.array([np.hstack([unit(centre) for centre in centres(way.own)]) for way in heard], np.float16),
+        np.array([np.hstack(centres(way.decoys)) for way in heard], np.float16),
+        np.array([np.median((x[1:] * x[:-1]).sum(axis=1)) if len(x) > 1 else 1 for x in pieces], np.float32),
+        Gallery.stack([supervector([way.own for way in heard]), supervector([way.decoys for way in heard])]),
     )
 
 
-def _own_score(background: Background, scoring: EmbeddingScoring, person: Person, heard: Heard) -> float:
+def _own_score(background: Background, method: EmbeddingMethod, person: Person, heard: Heard) -> float:
     """The first and the last third of the pieces, each against a model of the rest."""
     third, scores = max(1, len(heard.own) // 3), []
     for pieces in heard.own, heard.own[::-1]:
-        rest = replace(person, model=speaker_model(scoring, [Heard(pieces[third:], heard.decoys)]))
+        rest = replace(person, model=speaker_model(method, [Heard(pieces[third:], heard.decoys)]))
         against = make_scoring(background, [rest])
         inputs = [against.inputs(piece, np.arange(1)) for piece in evenly(pieces[:third], _TRIALS)]
         scores += [background.calibration.scores(row, PIECE_S, person.snr)[0] for row in inputs]
@@ -93,6 +105,6 @@ def _with_frame_model(
     return replace(
         person,
         codebook=train_codebook(frames, profiles.PAPER_CODEWORDS, profiles.CODEWORDS_KEPT),
-        trials=tuple(map(as_trial, evenly(pieces, _FRAME_TRIALS))),
+        trials=tuple(map(as_trial, evenly(pieces, _TRIALS))),
         frame_model=FrameModel(gmm, float(np.mean(gmm.log_likelihood(others) - method.ubm.log_likelihood(others)))),
     )

@@ -9,22 +9,23 @@ from hypothesis import strategies as st
 
 from edge_vp import Recognizer
 from edge_vp.bundle import format as container
-from edge_vp.bundle.schema import Bundle, Room
+from edge_vp.bundle.schema import Bundle
+from edge_vp.features.detector import Layer
 from edge_vp.errors import BundleError
 from edge_vp.training.background import DATA
 from tests.support.speech import build_bundle
 
-ROOM = Room(np.arange(4, dtype=np.float32), np.ones((2, 3), np.float16), 1.5)
+MODEL = Layer(np.arange(4, dtype=np.float32), np.ones((2, 3), np.float16), (0, 1))
 
 
-def sealed(body, version=1):
+def sealed(body, version=container.FORMAT_VERSION):
     return struct.pack("<8sIQ32s", b"EDGE-VP\n", version, len(body), hashlib.sha256(body).digest()) + body
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     path = tmp_path_factory.mktemp("format") / "small"
-    container.write(path, ROOM)
+    container.write(path, MODEL)
     return path, path.read_bytes()
 
 
@@ -63,7 +64,7 @@ def test_every_changed_byte_is_noticed(small):
     for at in range(len(data)):
         path.write_bytes(data[:at] + bytes([data[at] ^ 0x21]) + data[at + 1 :])
         with pytest.raises(BundleError):
-            container.read(path, Room)
+            container.read(path, Layer)
 
 
 @given(st.lists(st.tuples(st.integers(0, 200), st.binary(max_size=4)), min_size=1, max_size=4))
@@ -74,11 +75,11 @@ def test_any_content_under_a_good_checksum_is_read_or_refused(small, edits):
         body[at % len(body) : at % len(body) + 1] = replacement
     path.write_bytes(sealed(bytes(body)))
     try:
-        room = container.read(path, Room)[0]
+        model = container.read(path, Layer)[0]
     except BundleError as error:
         assert "not a valid bundle" in str(error)
     else:
-        assert np.isfinite(room.speech).all()
+        assert np.isfinite(model.weights).all()
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch):
@@ -88,7 +89,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch)
     (tmp_path / "home.evp").write_bytes(b"old")
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(BundleError, match="No space left"):
-        container.write(tmp_path / "home.evp", ROOM)
+        container.write(tmp_path / "home.evp", MODEL)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 

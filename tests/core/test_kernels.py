@@ -10,13 +10,17 @@ from edge_vp.compute import dense
 from edge_vp.compute.dense import Dense
 from edge_vp.compute.fourier import BINS, FFT_SIZE, fourier_plan, power_spectra
 from edge_vp.compute.kernel import kernel
-from edge_vp.compute.quantised import Quantised, dot, rounded
+from edge_vp.compute.quantised import dot, rounded
 from edge_vp.compute.simd import LANES, exp, log
+from edge_vp.embedding import encoder
+from edge_vp.features.detector import Layer, levelled_logs
+from edge_vp.features.frontend import Frames
 from edge_vp.models import gmm as mixtures
 from edge_vp.models import vptree
-from edge_vp.models.channel import ChannelRecipe, Gallery, fit_channel, unit
+from edge_vp.models.backend import fit_back_end
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.gmm import Gmm, Mixtures, expand, fit_gmm
+from edge_vp.models.vectors import unit
 from edge_vp.models.vptree import VpTree
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
@@ -62,11 +66,10 @@ def test_power_spectra_are_numpys(seed):
 @SEEDS
 def test_quantised_rows_multiply_like_their_floats(seed):
     rng = np.random.default_rng(seed)
-    floats, vector = rng.normal(size=(9, 40 + seed)), rng.normal(size=40 + seed).astype(np.float32)
-    matrix, rows = Quantised.of(floats), rng.integers(9, size=seed)
-    np.testing.assert_allclose(matrix.floats(), floats, atol=0.02)
-    found = dot(matrix.codes, matrix.scales, rows, *rounded(vector)[:2])
-    np.testing.assert_allclose(found, matrix.floats()[rows] @ vector, atol=2e-3)
+    codes, scales = rng.integers(-127, 128, (9, 40 + seed), np.int8), rng.random(9, np.float32) / 50
+    vector, rows = rng.normal(size=40 + seed).astype(np.float32), rng.integers(9, size=seed)
+    found = dot(codes, scales, rows, *rounded(vector)[:2])
+    np.testing.assert_allclose(found, (codes * scales[:, None])[rows] @ vector, atol=5e-3)
 
 
 @SEEDS
@@ -127,7 +130,7 @@ def test_codebook_drops_its_emptiest_codewords():
     assert codebook[:, 3].max() < 0.1
 
 
-def test_channel_discounts_what_varies_within_a_speaker():
+def test_the_back_end_discounts_what_varies_within_a_speaker():
     rng = np.random.default_rng(0)
     voices, room = rng.normal(size=(60, 64)), unit(rng.normal(size=64))
 
@@ -138,12 +141,64 @@ def test_channel_discounts_what_varies_within_a_speaker():
         )
 
     speakers = np.repeat(np.arange(40), 8)
-    channel = fit_channel(heard(speakers), speakers, ChannelRecipe(4, 0.1, crowd_rank=8, crowd_power=0.5))
+    back_end = fit_back_end(heard(speakers), speakers, 0.02)
     new = np.arange(40, 60)
     enrolled, attempts = heard(new), heard(new)
-    gallery = Gallery.stack([Gallery.of(channel, vector) for vector in enrolled])
-    assert [gallery.cosines(channel.probe(x), np.arange(20)).argmax() for x in attempts] == list(range(20))
+    assert (back_end.directions(attempts) @ back_end.directions(enrolled).T).argmax(axis=1).tolist() == list(range(20))
     assert ((unit(attempts) @ unit(enrolled).T).argmax(axis=1) == np.arange(20)).mean() < 0.7
+
+
+def convolved(layer, x, earlier):
+    """x is (time, bands, channels)."""
+    taps, width = np.array(layer.taps), layer.weights.shape[1]
+    padded = np.pad(x, ((taps.max() + 1 - layer.stride[0], 0), (width // 2,) * 2, (0, 0)))
+    times, bands = range(0, len(x), layer.stride[0]), range(0, x.shape[1], layer.stride[1])
+    y = np.array([[np.tensordot(padded[t + taps, f : f + width], layer.weights, 3) for f in bands] for t in times])
+    return np.maximum(y + layer.bias, 0) + (earlier[-layer.skip] if layer.skip else 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_encoder_is_its_plain_definition_for_any_blocks(seed):
+    rng = np.random.default_rng(seed)
+
+    def random(*shape):
+        return (rng.normal(size=shape) / np.sqrt(np.prod(shape[:-1]))).astype(np.float32)
+
+    planes = (
+        encoder.Convolution(random(6, 5, 1, 16), random(6, 16), tuple(range(6)), (4, 2)),
+        encoder.Convolution(random(3, 3, 16, 32), random(3, 32), (0, 1, 2), (1, 2)),
+        encoder.Convolution(random(3, 3, 32, 32), random(3, 32), (0, 1, 2), skip=1),
+    )
+    trunk = (
+        encoder.Convolution(random(1, 1, 96 + 4 * 5, 48), random(1, 48), (0,)),
+        encoder.Convolution(random(3, 1, 48, 48), random(1, 48), (0, 2, 4), skip=1),
+    )
+    values, attention, projection = (
+        Layer(random(*shape), random(shape[1]), (0,)) for shape in ((48, 64), (48, 4), (128, 16))
+    )
+    model, mel, cepstra = (
+        encoder.Encoder(planes, trunk, values, attention, projection),
+        np.exp(30 * random(208, 12)),
+        10 * random(208, 5),
+    )
+
+    outputs = [levelled_logs(mel, np.zeros(1, np.float32))[..., None]]
+    for layer in planes + trunk:
+        if layer is trunk[0]:
+            outputs.append(np.hstack([outputs[-1].reshape(52, -1), cepstra.reshape(52, -1)])[:, None])
+        outputs.append(convolved(layer, outputs[-1], outputs))
+    x = outputs[-1][:, 0]
+    pooled = np.maximum(x @ values.weights + values.bias, 0)
+    weights = np.repeat(1 / (1 + np.exp(-x @ attention.weights - attention.bias)) + 1e-3, 16, axis=1)
+    mean, square = (np.average(pooled**power, 0, weights) for power in (1, 2))
+    expected = unit(np.r_[mean, np.sqrt(np.maximum(square - mean**2, 1e-4))] @ projection.weights + projection.bias)
+
+    frames, summing, listing, rows = Frames(*[mel] * 7, cepstra), model.start(), model.start(), []
+    for block in np.split(np.arange(208), sorted(rng.integers(208, size=2 * seed))):
+        summing.add(frames.take(block))
+        rows.append(listing.statistics(frames.take(block)))
+    np.testing.assert_allclose(summing.embedding(), expected, atol=1e-3)
+    np.testing.assert_allclose(model.embedding_of(np.vstack(rows).sum(axis=0)[None])[0], expected, atol=1e-3)
 
 
 def test_the_hot_loops_compile_to_vector_instructions():
@@ -157,7 +212,7 @@ def test_the_hot_loops_compile_to_vector_instructions():
     dot(points.astype(np.int8), points[0], np.arange(3), *rounded(points[0])[:2])
     VpTree.build(points, np.arange(3)).search(points, 1)
     spectra(np.zeros((LANES, FFT_SIZE), np.float32))
-    for hot in dense._multiply, dot, power_spectra, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
+    for hot in dense.multiply, dot, power_spectra, vptree._search, mixtures._accumulate, mixtures._log_sum_exp:
         # A cached kernel keeps no assembly, so it is compiled again.
         fresh = kernel(cached=False)(hot.py_func)
         fresh.compile(hot.signatures[0])

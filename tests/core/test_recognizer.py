@@ -66,13 +66,50 @@ def test_unusable_samples_are_refused(recognizer, samples, rate, cause):
         (lambda x: 0 * x, "no_speech"),
         (lambda x: x[8000:20000], "too_short"),
         (lambda x: np.clip(60 * x, -1, 1), "clipped"),
-        (lambda x: soxr.resample(soxr.resample(x, 16000, 8000), 8000, 16000), "narrowband"),
         (lambda x: x + np.random.default_rng(0).normal(size=len(x)) * x.std(), "too_noisy"),
     ],
 )
 def test_poor_speech_is_unknown_with_its_reason(recognizer, spoil, reason):
     result = recognizer.identify(spoil(sentence("lj")), 16000)
     assert (result.speaker, result.reason) == (None, reason)
+
+
+@pytest.mark.parametrize("voice", MEMBERS + STRANGERS)
+def test_telephone_band_is_recognised(recognizer, voice):
+    result = recognizer.identify(soxr.resample(talk(voice), 16000, 8000), 8000)
+    assert (result.speaker, result.reason) == ((voice, "match") if voice in MEMBERS else (None, "no_match"))
+
+
+def test_the_candidate_is_given_even_when_nobody_is_named(recognizer):
+    member, short, stranger, silence = (
+        recognizer.identify(x, 16000) for x in (sentence("lj"), sentence("lj")[8000:20000], talk("awb"), pause(2))
+    )
+    assert (member.candidate, short.candidate, short.speaker) == ("lj", "lj", None)
+    assert member.probability > 0.99 > 0.8 > stranger.probability
+    assert stranger.candidate in MEMBERS
+    assert (silence.candidate, silence.probability) == (None, None)
+
+
+def test_members_who_take_short_turns_are_each_named(recognizer):
+    order = ["lj", "john", "cori", "john", "lj", "cori"]
+    turns = [np.concatenate((talk(voice)[16000 * n :][:32000], pause(0.4))) for n, voice in enumerate(order)]
+    found = [result for result in events(recognizer, np.concatenate(turns)) if result.speaker]
+    assert [result.speaker for result in found] == [order[int((result.end_s - 0.01) / 2.4)] for result in found]
+    assert len(found) >= 5
+
+
+@pytest.mark.parametrize(("voice", "named"), [("john", "john"), ("awb", None)])
+def test_a_television_does_not_hold_a_decision_open(recognizer, voice, named):
+    samples = np.resize(talk("rms"), 12 * 16000) / talk("rms").std() * sentence(voice).std() / 8
+    samples[: len(sentence(voice))] += sentence(voice)
+    result = recognizer.verification().push(samples[: len(sentence(voice)) + 32000])
+    assert result.speaker == named
+
+
+def test_verification_waits_past_a_greeting(recognizer):
+    check = recognizer.verification("lj")
+    assert check.push(np.concatenate((sentence("lj", 1)[8000:19000], pause(2)))) is None
+    assert check.push(visit("lj")).speaker == "lj"
 
 
 @pytest.mark.parametrize("kind", sounds.KINDS)

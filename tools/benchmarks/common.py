@@ -12,9 +12,6 @@ import numpy as np
 
 from edge_vp.audio.files import audio_files, read_audio
 
-CONDITIONS = (("clean", "clean"), ("hallway", "hallway"), ("clean", "hallway"))
-CONDITION_NAMES = ("clean", "hallway", "enrolled clean, heard in hallway")
-
 Recordings = dict[str, list[np.ndarray]]
 
 

@@ -5,18 +5,18 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge_vp.bundle.schema import Bundle, Rates
+from edge_vp.bundle.schema import Rates
+from edge_vp.embedding import Cepstra
 from edge_vp.models.codebook import train_codebook
 from edge_vp.models.gmm import Gmm
 from edge_vp.models.vptree import VpTree
 from edge_vp.parallel import each
-from edge_vp.recognition.judge import Judge
-from edge_vp.recognition.shortlist import VOTES_A_FRAME, Effort, most_voted, shortlist
-from edge_vp.recognition.summaries import Summariser
+from edge_vp.recognition.scorer import Scorer
+from edge_vp.recognition.shortlist import VOTES_A_FRAME, Effort, most_voted
 from edge_vp.training import profiles
-from edge_vp.training.background import train_background
-from edge_vp.training.enrollment import enroll
+from edge_vp.training.background import shipped_background, with_speakers
 from edge_vp.training.household import assemble
+from edge_vp.training.speaker import enroll
 from tools.benchmarks.common import cpu_ms, recordings, table
 
 HELD_OUT = 3 * 16000
@@ -25,13 +25,14 @@ PUBLISHED_RECALL = {15: "100%", 50: "97%", 100: "95%"}
 CODEWORDS = 43_000
 
 
-def best(judge: Judge, frames: np.ndarray, effort: Effort) -> int:
-    people = shortlist(judge.bundle, frames, effort)
-    return people[judge.scores(frames, people, 3).argmax()]
+def best(scorer: Scorer, frames: np.ndarray, effort: Effort) -> int:
+    """By the likelihood ratio itself, as published, before any calibration."""
+    people = scorer.shortlist(frames, effort)
+    return people[scorer.scoring.inputs(frames, people)[:, 0].argmax()]
 
 
-def accuracy(judge: Judge, tests: list[np.ndarray], effort: Effort) -> float:
-    return float(np.mean([best(judge, frames, effort) == truth for truth, frames in enumerate(tests)]))
+def accuracy(scorer: Scorer, tests: list[np.ndarray], effort: Effort) -> float:
+    return float(np.mean([best(scorer, frames, effort) == truth for truth, frames in enumerate(tests)]))
 
 
 def recall(shortlists: list[np.ndarray]) -> float:
@@ -47,20 +48,22 @@ def in_scikit_learn(gmm: Gmm) -> object:
     return model
 
 
-def two_layers(bundle: Bundle, tests: list[np.ndarray]) -> list[str]:
-    judge, count = Judge(bundle), len(tests)
+def two_layers(scorer: Scorer, tests: list[np.ndarray]) -> list[str]:
+    bundle, count = scorer.bundle, len(tests)
     everyone, tenth = Effort(count), Effort(count // 10, 4)
-    ubm, *models = map(in_scikit_learn, [bundle.background.method.ubm, *(person.mixture for person in bundle.people)])
+    ubm, *models = map(
+        in_scikit_learn, [bundle.background.method.ubm, *(person.frame_model.gmm for person in bundle.people)]
+    )
     contenders = {
-        "full": lambda frames: best(judge, frames, everyone),
-        "two": lambda frames: best(judge, frames, tenth),
+        "full": lambda frames: best(scorer, frames, everyone),
+        "two": lambda frames: best(scorer, frames, tenth),
         "library": lambda frames: np.subtract([model.score(frames) for model in models], ubm.score(frames)).argmax(),
     }
     ms, published = cpu_ms(contenders, tests), PUBLISHED[count]
     return [
         str(count),
-        f"{accuracy(judge, tests, everyone):.1%} ({published[0]})",
-        f"{accuracy(judge, tests, tenth):.1%} ({published[1]})",
+        f"{accuracy(scorer, tests, everyone):.1%} ({published[0]})",
+        f"{accuracy(scorer, tests, tenth):.1%} ({published[1]})",
         f"{ms['two']:.2f}",
         f"{ms['full'] / ms['two']:.1f} ({published[2]})",
         f"{ms['library'] / ms['two']:.0f}",
@@ -107,14 +110,14 @@ def run(voices: Path, work: Path, network: Path) -> str:
     front_end = profiles.PAPER_FRONT_END
     speech = [own[0] for own in recordings(voices / "background").values()]
     speech.sort(key=lambda samples: -front_end.frames(samples[:-HELD_OUT]).speech.sum())
-    summariser = Summariser(train_background("paper", front_end, speech[120:], ""))
-    members = each(lambda i: enroll(summariser, f"{i:03}", [speech[i][:-HELD_OUT]]), range(120))
+    background = with_speakers(shipped_background("paper"), speech[120:])
+    members = each(lambda i: enroll(background, Cepstra(), f"{i:03}", [speech[i][:-HELD_OUT]]), range(120))
     tests = [front_end.frames(samples[-HELD_OUT:]).spoken().cepstra for samples in speech]
-    bundles = {size: assemble(summariser, members[:size], Rates()) for size in {*PUBLISHED, *PUBLISHED_RECALL}}
+    scorers = {size: Scorer(assemble(background, members[:size], Rates())) for size in {*PUBLISHED, *PUBLISHED_RECALL}}
     header = ["people", "full", "two layers, top 10%", "ms", "speed-up over full", "over scikit-learn"]
-    rows = [two_layers(bundles[size], tests[:size]) for size in PUBLISHED]
+    rows = [two_layers(scorers[size], tests[:size]) for size in PUBLISHED]
     recalls = [
-        [size, f"{recall([shortlist(bundles[size], x, Effort(round(0.15 * size))) for x in tests[:size]]):.0%} ({was})"]
+        [size, f"{recall([scorers[size].shortlist(x, Effort(round(0.15 * size))) for x in tests[:size]]):.0%} ({was})"]
         for size, was in PUBLISHED_RECALL.items()
     ]
     enrollments = [front_end.frames(samples[:-HELD_OUT]).spoken().cepstra for samples in speech[:200]]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_vp.models.channel import unit
+from edge_vp.models.vectors import unit
 from tools.benchmarks.common import Recordings
 
 Embed = Callable[[np.ndarray], np.ndarray]

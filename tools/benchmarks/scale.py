@@ -2,47 +2,46 @@
 
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from edge_vp.recognition.summaries import Summariser
 from edge_vp.training.enrollment import Member, enroll
 
 from edge_vp import Recognizer
 from edge_vp.bundle.format import write
-from edge_vp.bundle.schema import Rates
+from edge_vp.bundle.schema import Person, Rates
 from edge_vp.errors import EnrollmentError
 from edge_vp.parallel import each
+from edge_vp.recognition.scoring import make_embedder
 from edge_vp.recognition.shortlist import Effort
 from edge_vp.training import augmentation
 from edge_vp.training.background import shipped_background
 from edge_vp.training.household import assemble
+from edge_vp.training.speaker import enroll
 from tools.benchmarks.common import attempts, cpu_ms, recordings, table
 
 
 def run(voices: Path, work: Path, network: Path) -> str:
-    summariser = Summariser(shipped_background("default"))
+    background = shipped_background("default")
+    embedder = make_embedder(background, None)
     real = recordings(voices / "clean/enroll")
     others = [own[0][: 9 * 16000] for own in recordings(voices / "background").values() if len(own[0]) > 9 * 16000]
 
-    def simulated(index: int) -> Member | None:
+    def simulated(index: int) -> Person | None:
         rng = np.random.default_rng(index)
         voice = augmentation.at_speed(others[index % len(others)], rng.uniform(0.8, 1.12))
         colour = augmentation.equaliser_db(rng, np.linspace(0, 8000, 257), 2)
         heard = augmentation.convolve(voice, augmentation.reverberation(rng, 0.1, 30), colour)
         try:
-            return enroll(summariser, f"simulated {index}", [heard], copies=0)
+            return enroll(background, embedder, f"simulated {index}", [heard])
         except EnrollmentError:
             return None
 
-    def without_trials(member: Member | None) -> Member | None:
-        return member and member._replace(person=msgspec.structs.replace(member.person, trials=()))
-
-    members = each(lambda name: enroll(summariser, name, real[name]), list(real))
-    members += filter(None, each(lambda index: without_trials(simulated(index)), range(11_000)))
+    members = each(lambda name: enroll(background, embedder, name, real[name]), list(real))
+    members += filter(None, each(simulated, range(11_000)))
     visits = [(clip, name) for clip, name in zip(*attempts(voices, "clean"), strict=True) if name in real]
     recognizers, megabytes = {}, {}
     for count in (100, 1000, 10_000):
-        write(work / "many.evp", assemble(summariser, members[:count], Rates()))
+        write(work / "many.evp", assemble(background, members[:count], Rates()))
         recognizers[count], megabytes[count] = (
             Recognizer.load(work / "many.evp"),
             (work / "many.evp").stat().st_size / 1e6,
@@ -50,7 +49,7 @@ def run(voices: Path, work: Path, network: Path) -> str:
     ms = cpu_ms({n: lambda visit, r=r: r.identify(visit[0], 16000) for n, r in recognizers.items()}, visits)
     rows = []
     for count, recognizer in recognizers.items():
-        scored = recognizer.judge.effort.people
+        scored = recognizer.scorer.effort.people
         recall = np.mean([name in recognizer.identify(clip, 16000).scores for clip, name in visits])
         fitted: Effort = recognizer.fit_budget(50)
         cells = f"{megabytes[count]:.0f}", scored, f"{recall:.1%}", f"{ms[count]:.2f}"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_vp.audio.files import audio_files, read_audio
 from edge_vp.features.frontend import FrontEnd
 from edge_vp.training.background import shipped_background
-from tools.background.sounds import synthetic_sound
 from tools.benchmarks.common import attempts, cpu_ms, table
-from tools.benchmarks.households import households
-from tools.train_background import heard_in_training
+from tools.training.corpus import Corpus
+from tools.training.sounds import synthetic_sound
+from tools.trials.households import System
+from tools.trials.people import People
 
 Detector = Callable[[np.ndarray], float]
 """The share of a clip that is taken for speech."""
@@ -36,11 +36,11 @@ def silero() -> Detector:
     return lambda clip: float((model.audio_forward(torch.from_numpy(clip), 16000) > 0.5).float().mean())
 
 
-def run(voices: Path, work: Path, network: Path) -> str:
-    files, rng = audio_files(voices / "noise"), np.random.default_rng(2027)
+def run(voices: Path, work: Path, network: Path, corpus: Corpus) -> str:
+    rng, system = np.random.default_rng(2027), System(shipped_background("default"))
     sounds = {
-        "recorded, in training": [read_audio(file) for file in files if heard_in_training(file)],
-        "recorded, held out": [read_audio(file) for file in files if not heard_in_training(file)],
+        "recorded, held out": corpus.noises("report"),
+        "music, held out": corpus.music("report"),
         "synthetic": [synthetic_sound(rng, 80_000) for _ in range(60)],
     }
     speech = {room: attempts(voices, room)[0][::6] for room in ("clean", "hallway")}
@@ -63,7 +63,7 @@ def run(voices: Path, work: Path, network: Path) -> str:
 
     everything, rows = [clip for clips in sounds.values() for clip in clips], []
     for room in ("clean", "hallway"):
-        recognizer = households(voices, "default", None).everyone(room)
+        recognizer = system.recognizer(system.enroll(People.from_folder(voices / room)).values())
         named = sum(recognizer.identify(clip, 16000).speaker is not None for clip in everything)
         stream, events = recognizer.stream(), []
         for index in rng.permutation(720) % len(everything):

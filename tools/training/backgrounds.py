@@ -1,6 +1,6 @@
 """The three shipped files, from a trained detector and encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,14 +8,18 @@ from edge_vp.bundle.schema import Background, DecisionRule, EmbeddingMethod
 from edge_vp.embedding import embed
 from edge_vp.embedding.encoder import Encoder
 from edge_vp.embedding.network import Network
+from edge_vp.embedding.supervector import Supervector
 from edge_vp.features.frontend import FrontEnd
-from edge_vp.models.backend import BackEnd, fit_back_end
+from edge_vp.features.spectrum import band_centres
+from edge_vp.models.backend import fit_back_end
 from edge_vp.models.calibration import Calibration, conditions
+from edge_vp.models.channel import fit_channel
 from edge_vp.recognition.scoring import input_count
-from edge_vp.training.background import paper_method
+from edge_vp.training import profiles
+from edge_vp.training.augmentation import equaliser_db
+from edge_vp.training.background import fit_ubm, paper_method
 from edge_vp.training.cohort import StoredVoices
 from edge_vp.training.network import NetworkBackground, with_network
-from edge_vp.training.profiles import PAPER_FRONT_END
 from tools.training.calibration import calibrated
 from tools.training.cohort import varied_speech
 from tools.training.corpus import Corpus, read
@@ -27,25 +31,34 @@ CREDIT = (
     "2018; CC BY 4.0), speechocean762 (Zhang and others, 2021), ESC-10 (Piczak, 2015; CC BY 3.0), IR-Library (MIT), "
     "Blanket's sounds (CC0 and CC BY) and HyperRogue's music (CC BY-SA 3.0), all cut and altered."
 )
-_SPEAKERS, _CLIPS, _SHRINKAGE = 1200, 6, 0.5
+_SPEAKERS, _CLIPS, _SHRINKAGE = 1200, 6, 0.2
 _COHORT_SPEAKERS = 300
 _UNFITTED = DecisionRule(0, 1)
 
 
-def encoder_back_end(corpus: Corpus, front_end: FrontEnd, encoder: Encoder) -> BackEnd:
-    clips = (mel for speaker in varied_speech(corpus, front_end, _SPEAKERS, _CLIPS) for mel in speaker)
-    embeddings = np.stack([embed(encoder, front_end.frames_of_speech(mel)) for mel in clips])
-    return fit_back_end(embeddings, np.arange(len(embeddings)) // _CLIPS, _SHRINKAGE)
+def embedding_method(front_end: FrontEnd, encoder: Encoder, speech: Iterable[list[np.ndarray]]) -> EmbeddingMethod:
+    rng, hz = np.random.default_rng(0), band_centres(front_end.spectrum.bands)
+
+    def coloured(mel: np.ndarray) -> np.ndarray:
+        """Far more than the encoder's training does, so that the back ends learn what any microphone moves."""
+        return mel * 10 ** (equaliser_db(rng, hz, rng.uniform(0, 6) * (rng.random() < 0.4)) / 10)
+
+    clips = [front_end.frames_of_speech(coloured(mel)) for speaker in speech for mel in speaker]
+    speakers, cepstra = np.arange(len(clips)) // _CLIPS, np.concatenate([clip.cepstra[::7] for clip in clips])
+    supervector = Supervector(fit_ubm(cepstra, profiles.UBM_COMPONENTS), profiles.RELEVANCE)
+    channel = fit_channel(np.stack([embed(supervector, clip) for clip in clips]), speakers, profiles.CHANNEL)
+    back_end = fit_back_end(np.stack([embed(encoder, clip) for clip in clips]), speakers, _SHRINKAGE)
+    return EmbeddingMethod(encoder, (back_end,), supervector, channel)
 
 
 def default_background(corpus: Corpus, front_end: FrontEnd, encoder: Encoder, groups: Groups) -> Background:
-    method = EmbeddingMethod(encoder, (encoder_back_end(corpus, front_end, encoder),))
+    method = embedding_method(front_end, encoder, varied_speech(corpus, front_end, _SPEAKERS, _CLIPS))
     return calibrated(Background("default", CREDIT, front_end, method, _blank(1), _UNFITTED), None, groups)
 
 
 def paper_background(corpus: Corpus, groups: Groups) -> Background:
-    method = paper_method(PAPER_FRONT_END, [read(speaker.files[0]) for speaker in corpus.background()])
-    return calibrated(Background("paper", CREDIT, PAPER_FRONT_END, method, _blank(0), _UNFITTED), None, groups)
+    method = paper_method(profiles.PAPER_FRONT_END, [read(speaker.files[0]) for speaker in corpus.background()])
+    return calibrated(Background("paper", CREDIT, profiles.PAPER_FRONT_END, method, _blank(0), _UNFITTED), None, groups)
 
 
 def network_background(

@@ -24,8 +24,10 @@ PRIOR = 0.02
 """Of a member, in the regression. A low one fits the scores near the thresholds best."""
 _RIDGE = 1e-5
 _LOOKS_S = {3: (1, 1.5, math.inf), 9: (5, math.inf)}
-_PAIRS, _STREAMS = 500, 400
-"""For each size and arrangement of household in each condition."""
+_LEAST_ADMITTED = 8
+"""A slice in which fewer strangers may pass is too small to measure."""
+_STREAMS = 300
+"""Strangers' attempts for each size and arrangement of household in each condition."""
 
 
 class Condition(NamedTuple):
@@ -49,18 +51,17 @@ def calibrated(
 ) -> Background:
     """`groups` has each group of speakers through each channel, the first being as they were recorded."""
     system, rng, found = System(background, network), np.random.default_rng(0), []
-    for group, channels in track(groups, "Enrolling"):
-        recorded = None
-        for channel, people in channels.items():
-            members = system.enroll(people)
-            households = list(draw_households(rng, members, recorded))
+    for number, (group, channels) in enumerate(track(groups, "Enrolling")):
+        recorded, *others = members = [system.enroll(people) for people in channels.values()]
+        elsewhere = [others[number % len(others)], *[recorded] * len(others)]
+        for (channel, people), here, there in zip(channels.items(), members, elsewhere, strict=True):
+            households = list(draw_households(rng, here, there))
             found.append(Condition(group, channel, households, system.attempts(people, list(_LOOKS_S))))
-            recorded = recorded or members
-    pairs = Pairs(
-        *map(np.concatenate, zip(*(p for c in track(found, "Scoring") for p in _pairs(system, c)), strict=True))
-    )
-    weights = logistic_regression(pairs)
-    rule = DecisionRule(0, _tail_slope(pairs.terms[~pairs.own] @ weights, pairs.weights[~pairs.own]))
+    by_group = defaultdict(list)
+    for condition in track(found, "Scoring"):
+        by_group[condition.group] += _pairs(system, condition)
+    weights = logistic_regression(_joined([pairs for some in by_group.values() for pairs in some]))
+    rule = DecisionRule(0, _tail_slope([_joined(some) for some in by_group.values() if some]))
     calibration = Calibration(weights.reshape(-1, len(conditions(1, 0))).astype(np.float32))
     system.background = replace(background, calibration=calibration, rule=rule)
     return replace(system.background, rule=replace(rule, offset=_offset(system, found)))
@@ -74,8 +75,8 @@ def _cells(condition: Condition) -> dict[tuple[str, int | None], list[Household]
 
 
 def _pairs(system: System, condition: Condition) -> Iterator[Pairs]:
-    """Every cell counts alike, but for the root of its number of members."""
-    front_end, looks, rng = system.background.front_end, [], np.random.default_rng(0)
+    """For those who enrolled at the listening microphone and for those who did not."""
+    front_end, looks = system.background.front_end, []
     for speaker, seconds, frames in condition.attempts:
         spoken = frames.spoken()
         for count in {round(min(look_s / front_end.hop_s, spoken.size)) for look_s in _LOOKS_S[seconds]} - {0}:
@@ -83,20 +84,14 @@ def _pairs(system: System, condition: Condition) -> Iterator[Pairs]:
             quality.add(heard)
             if not quality.fault():
                 looks.append((speaker, embed(system.embedder, heard), conditions(quality.speech_s, quality.snr)))
-    for households in _cells(condition).values() if looks else ():
-        terms, own = [], []
-        for people in (household.people for household in households):
-            scoring, names = make_scoring(system.background, people), np.array([person.name for person in people])
-            for speaker, embedding, factors in looks:
-                if speaker in names or rng.random() < _PAIRS / len(households) / len(looks):
-                    kept = (names == speaker) | (
-                        rng.random() < _PAIRS / len(households) / len(looks) or speaker not in names
-                    )
-                    inputs = scoring.inputs(embedding, np.flatnonzero(kept))
-                    terms.append((inputs[:, :, None] * np.float32(factors)).reshape(len(inputs), -1))
-                    own.append(names[kept] == speaker)
-        is_own, say = np.concatenate(own), math.sqrt(sum(len(household.people) for household in households))
-        yield Pairs(np.concatenate(terms), is_own, say / np.where(is_own, is_own.sum(), (~is_own).sum()))
+    for arrangement, size, people in condition.households if looks else ():
+        if size is None and arrangement != "one":
+            scoring, everyone = make_scoring(system.background, people), np.arange(len(people))
+            terms = [np.multiply.outer(scoring.inputs(x, everyone), np.float32(factors)) for _, x, factors in looks]
+            own = np.array([[speaker == person.name for person in people] for speaker, _, _ in looks]).ravel()
+            # A condition counts by the root of its number of members.
+            say = math.sqrt(len(people)) * (1 if arrangement == "all" else 0.5)
+            yield Pairs(np.reshape(terms, (len(own), -1)), own, say / np.where(own, own.sum(), (~own).sum()))
 
 
 def logistic_regression(pairs: Pairs) -> np.ndarray:
@@ -116,8 +111,18 @@ def logistic_regression(pairs: Pairs) -> np.ndarray:
     return weights / scale
 
 
-def _tail_slope(scores: np.ndarray, weights: np.ndarray) -> float:
-    """How far the score must rise for e times fewer strangers to pass, from one in a hundred to one in 10,000."""
+def _joined(parts: Sequence[Pairs]) -> Pairs:
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _tail_slope(groups: list[Pairs]) -> float:
+    """How far the score must rise for e times fewer strangers to pass, from one in a hundred to one in 10,000.
+
+    Each group is scored by a fit to the others, since the tail is longer for voices that the fit has not seen.
+    """
+    fits = (logistic_regression(_joined(groups[:i] + groups[i + 1 :])) for i in range(len(groups)))
+    scores = np.concatenate([group.terms[~group.own] @ fit for group, fit in zip(groups, fits, strict=True)])
+    weights = np.concatenate([group.weights[~group.own] for group in groups])
     low, high = np.quantile(scores, [1 - 1e-2, 1 - 1e-4], weights=weights, method="inverted_cdf")
     return float(high - low) / math.log(100)
 
@@ -140,10 +145,7 @@ class _Probe(Scorer):
 
 
 def _offset(system: System, found: Sequence[Condition]) -> float:
-    """The least at which whole streams hold the stated rate in every slice of the conditions.
-
-    The promise allows twice that rate in the worst condition, which is left for conditions that were not fitted.
-    """
+    """The least at which whole streams keep the promise here: the stated rate on average, and twice it at worst."""
     excesses, rng = defaultdict(list), np.random.default_rng(0)
     for condition in track(found, "Streaming"):
         for (arrangement, size), households in _cells(condition).items():
@@ -156,9 +158,15 @@ def _offset(system: System, found: Sequence[Condition]) -> float:
                 for index in rng.permutation(len(strangers))[: _STREAMS // len(households)]:
                     probe.excess, attempt = -math.inf, strangers[index]
                     events(recognizer, attempt.frames)
-                    for key in condition.channel, condition.group, f"{size} people", f"{attempt.seconds} s":
+                    for key in "", condition.channel, condition.group, f"{size} people", f"{attempt.seconds} s":
                         excesses[arrangement, key].append(probe.excess)
-    needed = {key: np.quantile(some, 1 - Rates().event) for key, some in excesses.items() if len(some) >= 2000}
-    for key in sorted(needed, key=needed.get):
-        print(f"offset {needed[key]:5.2f} for {len(excesses[key]):6} strangers' attempts: {', '.join(key)}")
+    rates, needed = Rates(), {}
+    stricter = system.background.rule.slope * math.log(rates.event / rates.verify)
+    for key, some in excesses.items():
+        for use, rate, raised in ("events", rates.event, 0), ("verify", rates.verify, stricter):
+            allowed = rate * (2 if key[1] else 1)
+            if allowed * len(some) >= _LEAST_ADMITTED:
+                needed[use, *key] = np.quantile(some, 1 - allowed) - raised
+    for key in sorted(needed, key=needed.get)[-12:]:
+        print(f"offset {needed[key]:5.2f} from {len(excesses[key[1:]]):6} strangers' attempts: {', '.join(key)}")
     return float(max(needed.values()))

@@ -8,8 +8,7 @@ from rich.progress import track
 from scipy import fft
 
 from edge_vp.audio import SAMPLE_RATE
-from edge_vp.features.cepstra import CepstraStream
-from edge_vp.features.detector import LOOKAHEAD_FRAMES, levelled_logs
+from edge_vp.features.detector import levelled_logs
 from edge_vp.features.frontend import FrontEnd
 from edge_vp.features.spectrum import band_centres, mel_power
 from edge_vp.training import augmentation
@@ -95,9 +94,8 @@ class Crops:
         voices, speeds = rng.choice(len(self._voices), size, p=self._odds), rng.integers(len(SPEEDS), size=size)
         mels = [self._crop(self._voices[voice], SPEEDS[speed]) for voice, speed in zip(voices, speeds, strict=True)]
         logs = np.stack([levelled_logs(mel, np.zeros(1, np.float32)) for mel in mels])
-        stream = CepstraStream(self._front_end.spectrum, self._front_end.cepstra)
-        cepstra = stream.push(np.concatenate([*mels, mels[0][:LOOKAHEAD_FRAMES]]))[LOOKAHEAD_FRAMES:]
-        return logs, cepstra.reshape(*logs.shape[:2], -1), voices * len(SPEEDS) + speeds
+        cepstra = self._front_end.frames_of_speech(np.concatenate(mels)).cepstra[:, : self._front_end.cepstra[0].static]
+        return logs, cepstra.copy().reshape(*logs.shape[:2], -1), voices * len(SPEEDS) + speeds
 
     def _excerpt(self, voice: np.ndarray, count: int) -> np.ndarray:
         start = self._rng.integers(len(voice))

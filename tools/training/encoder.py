@@ -175,7 +175,7 @@ def train_network(
 ) -> Network:
     """An additive-margin softmax over speakers at each speed. `watch` is given each step, its loss and the network."""
     torch.manual_seed(0)
-    network = Network(recipe, front_end.cepstra[0].width).to(memory_format=torch.channels_last)
+    network = Network(recipe, front_end.cepstra[0].static).to(memory_format=torch.channels_last)
     classes = nn.Parameter(0.05 * torch.randn(len(voices) * len(SPEEDS), DIMENSIONS))
     matrices = [
         m.weight for m in network.modules() if isinstance(m, nn.Conv2d | nn.Linear) and m is not network.attention

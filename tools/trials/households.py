@@ -1,6 +1,6 @@
 """Households of every size, enrolled at the listening microphone or elsewhere, and attempts against them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -55,8 +55,8 @@ class System:
         frames = self.background.front_end.frames
         return [Attempt(name, seconds, frames(clip)) for seconds in lengths for name, clip in people.attempts(seconds)]
 
-    def recognizer(self, people: Sequence[Person]) -> Recognizer:
-        recognizer = Recognizer(assemble(self.background, people, Rates()), network=self.network)
+    def recognizer(self, people: Iterable[Person]) -> Recognizer:
+        recognizer = Recognizer(assemble(self.background, list(people), Rates()), network=self.network)
         recognizer.scorer.embedder = self.embedder
         return recognizer
 

@@ -4,11 +4,10 @@ import msgspec
 import numpy as np
 
 from edge_vp.compute.kernel import kernel
+from edge_vp.embedding.supervector import LEAST_SHARE_LOGIT
 from edge_vp.features.detector import Layer
 from edge_vp.features.frontend import Frames
 from edge_vp.models.gmm import Gmm, supervector
-
-_LEAST_SHARE_LOGIT = -0.5
 
 
 class Supervectors(msgspec.Struct, frozen=True):
@@ -19,11 +18,11 @@ class Supervectors(msgspec.Struct, frozen=True):
     relevance: float
     voice: Layer
 
-    def start(self) -> "SupervectorPool":
-        return SupervectorPool(self)
+    def start(self) -> "_Pool":
+        return _Pool(self)
 
 
-class SupervectorPool:
+class _Pool:
     def __init__(self, model: Supervectors) -> None:
         self._model = model
         self._statistics = [ubm.empty_statistics(ubm.means.shape[1]) for ubm in model.ubms]
@@ -34,7 +33,7 @@ class SupervectorPool:
         # Speech comes in pairs of frames that share their activations, so one of each pair stands for both.
         model, paired = self._model, slice(self._frames % 2, None, 2)
         self._frames += spoken.size
-        clear, hidden = spoken.share_logit > _LEAST_SHARE_LOGIT, spoken.hidden[paired]
+        clear, hidden = spoken.share_logit > LEAST_SHARE_LOGIT, spoken.hidden[paired]
         cepstra = spoken.cepstra[clear]
         for ubm, statistics in zip(model.ubms[:-1], self._statistics, strict=False):
             ubm.accumulate(cepstra[:, : ubm.means.shape[1]], statistics)
