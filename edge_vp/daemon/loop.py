@@ -247,7 +247,9 @@ class Daemon:
             return
         if block:
             self.sources[name].dropped_s += stream.add(block)
-        for result, last, origin in stream.decide() if self.bundle.current() else ():
+        if self.verifier.about_to_close or not self.bundle.current():
+            return
+        for result, last, origin in stream.decide():
             latency_ms = self._latencies.record(last.delivered_at, self._budget_ms)
             decision = Decision(result, name, origin, last.delivered_at, latency_ms, partial(stream.audio_of, result))
             if event := self._publisher.event(decision):

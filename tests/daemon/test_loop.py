@@ -188,6 +188,14 @@ def test_a_hello_and_a_pause_do_not_end_the_attempt(rig):
     assert rig.reasons == ["match"]
 
 
+def test_events_wait_while_a_slow_decision_could_make_the_window_late(rig):
+    rig.daemon.bundle.loaded.effort["worst_ms"] = 60_000
+    rig.ask(speaker="lj", timeout_s=60, phrase="47192")
+    assert rig.play(sentence("john")) == []
+    assert rig.play(pause(10)) == ["john"]
+    assert rig.reasons == ["wrong_phrase"]
+
+
 def test_a_daemon_that_comes_late_to_a_closed_window_denies(rig):
     rig.ask(timeout_s=0.1)
     time.sleep(0.1 + MAX_LATENESS_S)
@@ -255,10 +263,12 @@ with event.install_recorder("numba:compiler_lock") as recorder:
         rig.ask(speaker=claim)
         play(rig, np.concatenate([pause(0.5), visit(voice), pause(10)]))
         rig.stream.peek()
+    rig.ask(phrase="47192")
+    play(rig, np.concatenate([pause(0.5), visit("john"), pause(10)]))
 print(len(recorder.buffer), *(response["granted"] for response in rig.responses))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(__file__).parents[2])
-    assert output.split() == ["0", "True", "True", "False", "False"]
+    assert output.split() == ["0", "True", "True", "False", "False", "False"]
 
 
 def test_the_watch_view_shows_candidates_against_the_threshold(rig):

@@ -52,6 +52,10 @@ def test_a_command_gets_its_text_and_an_event_and_cannot_grant(tmp_path, househo
     with proxy_site(tmp_path, household, service) as (site, port):
         (program,) = Info.from_event(asyncio.run(exchange(port, [Event("synthesize"), Describe().event()]))).asr
         assert (program.name, program.models[0].languages) == ("edge-vp door", ["en", "de"])
+        with socket.create_connection(("127.0.0.1", port)) as link:
+            link.sendall(b'{"type": "describe"}\n')
+            link.shutdown(socket.SHUT_WR)
+            assert b"edge-vp door" in rest_of(link)
         assert "synthesize" not in service.seen
         assert check_upstream(load_config(site.node.config).wyoming).figures == {"languages": ["de", "en"]}
 

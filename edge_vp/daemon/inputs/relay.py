@@ -92,16 +92,12 @@ class Relay:
         self._lent = False
 
     async def run(self, first: Event, client: Streams, service: Streams) -> None:
-        """Until either side leaves."""
-        directions = [
-            asyncio.create_task(self._requests(first, client[0], service[1])),
-            asyncio.create_task(self._answers(service[0], client[1])),
-        ]
+        """Until the service leaves, which it does once the client has."""
+        requests = asyncio.create_task(self._requests(first, client[0], service[1]))
         try:
-            await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
+            await self._answers(service[0], client[1])
         finally:
-            for direction in directions:
-                direction.cancel()
+            requests.cancel()
             self._release()
 
     async def _requests(self, event: Event | None, client: asyncio.StreamReader, service: asyncio.StreamWriter) -> None:
@@ -117,6 +113,8 @@ class Relay:
             elif AudioStop.is_type(event.type):
                 self._submit()
             event = await read_event(client)
+        with suppress(OSError):  # a client that has only stopped sending is still owed its answer
+            service.write_eof()
 
     async def _answers(self, service: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         """Partial transcripts are withheld, since they would come before the event."""

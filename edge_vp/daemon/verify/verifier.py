@@ -75,6 +75,12 @@ class Verifier:
         """The source of the open window."""
         return self._window.request.source if self._window else None
 
+    @property
+    def about_to_close(self) -> bool:
+        """Whether another decision, begun now, could still be running when the window closes."""
+        window = self._window
+        return bool(window and window.closes_at - time.monotonic() < window.bundle.effort["worst_ms"] / 1000)
+
     def request(self, request: Request | Malformed) -> None:
         if isinstance(request, Malformed):
             self._answer(REFUSALS, Request(request.transaction), "bad_request")
