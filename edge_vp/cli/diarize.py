@@ -34,7 +34,7 @@ _EXPORT_S = 300
 @click.option("--export", "exports", multiple=True, metavar="SPEAKER=OUT.wav", help="Save a speaker's audio.")
 @click.option("--speakers", type=int, metavar="N", help="How many people speak, if you know.")
 @click.option("-b", "--bundle", type=_PATH, help="Name the people enrolled in this bundle.")
-@click.option("--network", type=_PATH, metavar="MODEL.onnx", help="Tell voices apart with this speaker network.")
+@click.option("--network", metavar="campplus|MODEL.onnx", help="Tell voices apart with this speaker network.")
 @click.option("--video", "videos", type=_PATH, multiple=True, metavar="CAM", help="One person's close-up camera.")
 @click.option(
     "--offset",
@@ -70,7 +70,14 @@ def command(
     for path in clips.values():
         if path.suffix.lower() != ".wav":
             raise EdgeVpError(f"{path}: exported audio is WAV; end the name with .wav")
-    inputs = [audio, *videos, transcript, reference, options["bundle"], options["network"]]
+    inputs = [
+        audio,
+        *videos,
+        transcript,
+        reference,
+        options["bundle"],
+        Path(options["network"]) if options["network"] else None,
+    ]
     check_outputs([output, plot, *clips.values()], inputs)
 
     from edge_vp import Camera, diarize

@@ -1,21 +1,22 @@
 """When anyone is talking. The daemon's detector marks the sounds of speech; a turn also takes in its short pauses."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from edge_vp.diarization import NOBODY
 from edge_vp.diarization.meeting import runs
 from edge_vp.features.frontend import Frames
 
-SURE_LOGIT = 3.0
-"""A phrase is speech only if it somewhere reaches these log odds."""
-CLEAR_MARGIN, CLEAR_REACH_FRAMES = 1.3, 100
-"""Speech counts only near a frame that stands out from the noise almost as well as the clearest fifth around it.
+LIKELY_LOGIT, SURE_LOGIT = 4.0, 7.5
+"""A phrase is speech if its log odds somewhere reach the second, or reach the first and it is clear."""
+CLEAR_MARGIN = 0.6
+"""A clear phrase stands out from the noise almost as well as the clearest fifth of the speech around it.
 
 Chairs, breaths and voices from the corridor seldom do.
 """
-PHRASE_GAP_FRAMES = 40
-SHORTEST_PHRASE_FRAMES = 20
+PHRASE_GAP_FRAMES = 30
+SYLLABLE_FRAMES = 20
+"""Log odds are averaged over this long, and no phrase is shorter."""
 OWN_PAUSE_FRAMES = 110
 """A pause up to this long between one speaker's phrases belongs to the turn."""
 MARGIN_FRAMES = 10
@@ -25,12 +26,11 @@ def spoken_frames(frames: Frames) -> np.ndarray:
     """The detector's speech in one section, less what is too faint, too short or too doubtful."""
     spoken = np.zeros(frames.size, bool)
     if frames.speech.any():
-        clear = frames.speech & (
-            frames.share_logit > np.quantile(frames.share_logit[frames.speech], 0.8) - CLEAR_MARGIN
-        )
-        near_clear = maximum_filter1d(clear, 2 * CLEAR_REACH_FRAMES + 1)
-        for rows in phrases(np.flatnonzero(frames.speech & near_clear), PHRASE_GAP_FRAMES):
-            spoken[rows] = len(rows) >= SHORTEST_PHRASE_FRAMES and frames.speech_logit[rows].max() >= SURE_LOGIT
+        odds, share = (uniform_filter1d(logit, SYLLABLE_FRAMES) for logit in (frames.speech_logit, frames.share_logit))
+        clear = np.quantile(share[frames.speech], 0.8) - CLEAR_MARGIN
+        for rows in phrases(np.flatnonzero(frames.speech), PHRASE_GAP_FRAMES):
+            needed = LIKELY_LOGIT if share[rows].max() > clear else SURE_LOGIT
+            spoken[rows] = len(rows) >= SYLLABLE_FRAMES and odds[rows].max() >= needed
     return spoken
 
 

@@ -1,130 +1,86 @@
-"""The default method: too many clusters of pieces, merged until those left are different voices."""
+"""The default method: VBx finds too many clusters, and the likeliest pair merges until all are different people."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
-from scipy.spatial.distance import squareform
 
-from edge_vp.diarization import NOBODY
-from edge_vp.diarization.description import CELL_FRAMES, Description
-from edge_vp.diarization.discriminant import piece_products, resegment, standardised
+from edge_vp.diarization.adaptation import adapted, distinct_share
+from edge_vp.diarization.description import Description
 from edge_vp.diarization.meeting import renumbered
-from edge_vp.diarization.viterbi import best_path
+from edge_vp.diarization.merging import pair_terms, shipped_weights
+from edge_vp.diarization.vbx import vbx
+from edge_vp.models.vectors import class_means, unit
 
-PIECES_A_CLUSTER, MOST_CLUSTERS = 4, 40
-SWITCH_COST = 0.3
-"""In standard deviations of the likeness of two pieces."""
-ECHO_SHARE, MOST_ECHOES = 0.03, 10
-LARGE_CLUSTER = 40
-
-
-class Rule(NamedTuple):
-    """Two clusters differ by one minus the cosine between their voices, plus two weighted logarithms."""
-
-    distance_weight: float
-    """For their distance in this meeting's own discriminant space."""
-    size_weight: float
-    """For the smaller one's size: pieces were grouped because they match, so a few look distinct by chance."""
-    apart: float
-    """Clusters that differ by more are two speakers."""
-
-
-RULE = Rule(distance_weight=0.1, size_weight=0.09, apart=0.9)
-RULE_WITH_NETWORK = Rule(distance_weight=0.0, size_weight=0.04, apart=0.47)
+FA, FB, BETWEEN = 0.1, 1.0, 0.2
+"""See `vbx`. FB is low, since speakers are counted by merging."""
+SWITCH, SWITCH_AFTER_PAUSE = 0.03, 0.4
+VIEW_WEIGHTS = (1.3, 1.0, 1.5)
+"""Of the spectrum, the encoder and a network."""
+CELLS_A_CLUSTER, MOST_CLUSTERS = 12, 40
+EVIDENCE_CELLS = 1200
+"""A longer meeting counts as this long, about five minutes of speech, so that length alone adds no speakers."""
+OWN_CHANNEL_ODDS = -2.5
+"""Where channels hold different people, most hold only one."""
+CROWD_WEIGHT, USUAL_COUNT = 0.5, 6
+"""The more clusters there are, the nearer two different people's come by chance."""
+_MOST_SEEDS = 1500
+_FIRST_ITERATIONS, _LATER_ITERATIONS = 20, 3
 
 
-class Averages(NamedTuple):
-    """Mean likenesses. No piece is compared with itself, so they do not depend on how large a cluster is."""
+class Clustering:
+    """Of one channel's cells, of which there is at least one."""
 
-    of_pieces: np.ndarray
-    """(pieces, clusters)"""
-    of_clusters: np.ndarray
-    """(clusters, clusters)"""
-    spread: float
-    """Of single likenesses about these."""
+    def __init__(self, description: Description, fewest: int = 1) -> None:
+        cells, distinct = len(description.sizes), distinct_share(description.voices)
+        self.description, views = description, adapted(description, distinct)
+        self._share = min(distinct, EVIDENCE_CELLS / cells)
+        self._spectra = views[0]
+        self._features = np.hstack([weight * view for weight, view in zip(VIEW_WEIGHTS, views, strict=False)])
+        count = max(fewest, min(int(self._share * cells) // CELLS_A_CLUSTER + 1, MOST_CLUSTERS))
+        self._reassign(_first_clusters(self._features, count), fewest, _FIRST_ITERATIONS)
 
-    @classmethod
-    def of(cls, likeness: np.ndarray, labels: np.ndarray) -> Self:
-        """`likeness` has a zero diagonal."""
-        members = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-        sums, others = likeness @ members, members.sum(axis=0) - members
-        pairs = members.T @ others
-        of_clusters = members.T @ sums / np.maximum(pairs, 1)
-        variance = (np.vdot(likeness, likeness) - (pairs * of_clusters**2).sum()) / pairs.sum()
-        return cls(sums / np.maximum(others, 1), of_clusters, float(np.sqrt(max(variance, 0))))
+    def merge(self, one: int, other: int, fewest: int = 1) -> None:
+        self._reassign(renumbered(np.where(self.labels == other, one, self.labels)), fewest, _LATER_ITERATIONS)
 
-
-def label_speech(description: Description, speakers: int | None) -> np.ndarray:
-    """A label for each spoken frame."""
-    rows, times = np.flatnonzero(description.spoken), description.cell_times
-    if len(description.pieces) < 2:
-        return np.zeros(len(rows), int)
-    cells = standardised(description.cells)
-    labels = np.full(len(cells), NOBODY)
-    for piece, label in zip(description.pieces, _cluster(description, cells, speakers), strict=True):
-        labels[piece] = label
-    labels = resegment(cells, times, labels, keep_everyone=speakers is not None)
-    nearest_cell = np.searchsorted((times[:-1] + times[1:] + 1) * CELL_FRAMES / 2, rows, side="right")
-    return renumbered(labels[nearest_cell])
+    def _reassign(self, labels: np.ndarray, fewest: int, iterations: int) -> None:
+        switch = np.where(self.description.after_pause, SWITCH_AFTER_PAUSE, SWITCH)
+        posteriors = vbx(self._features, BETWEEN, labels, switch, FA, FB / self._share, iterations)
+        found = renumbered(posteriors.argmax(axis=1))
+        self.labels = found if found.max() + 1 >= fewest else labels
+        self.terms = pair_terms(self.description, self._spectra, self.labels, self._share)
+        self.count = len(self.terms)
 
 
-def _cluster(description: Description, cells: np.ndarray, speakers: int | None) -> np.ndarray:
-    likeness, rule = description.likeness, RULE
-    if description.network_likeness is not None:
-        likeness, rule = likeness + description.network_likeness, RULE_WITH_NETWORK
-    fewest = min(speakers or 1, len(likeness))
-    labels = _first_clusters(likeness, max(fewest, min(len(likeness) // PIECES_A_CLUSTER + 1, MOST_CLUSTERS)))
-    likeness, products = _without_echoes(likeness), piece_products(cells, description.pieces)
-    np.fill_diagonal(products, 0)
-    while True:
-        labels = _reassigned(likeness, labels, fewest)
-        if labels.max() + 1 <= fewest:
-            return labels
-        differences = _differences(likeness, products, labels, rule)
-        one, other = np.unravel_index(differences.argmin(), differences.shape)
-        if differences[one, other] > rule.apart and not speakers:
-            return labels
-        labels = renumbered(np.where(labels == other, one, labels))
-
-
-def _first_clusters(likeness: np.ndarray, count: int) -> np.ndarray:
-    lengths = np.diag(likeness)
-    distances = np.sqrt(np.maximum(lengths + lengths[:, None] - 2 * likeness, 0))
-    return renumbered(fcluster(ward(squareform(distances, checks=False)), count, "maxclust"))
-
-
-def _without_echoes(likeness: np.ndarray) -> np.ndarray:
-    """Caps each piece's few best matches: the same words said again would otherwise pass for a voice of their own."""
-    echoes = np.clip(int(ECHO_SHARE * len(likeness)), 1, MOST_ECHOES)
-    ceilings = np.sort(likeness, axis=1)[:, max(0, len(likeness) - 2 - echoes)]
-    capped = np.minimum(likeness, np.maximum(ceilings, ceilings[:, None]))
-    np.fill_diagonal(capped, 0)
-    return capped
-
-
-def _reassigned(likeness: np.ndarray, labels: np.ndarray, fewest: int) -> np.ndarray:
-    """Each piece goes to the nearest cluster, with some reluctance to differ from its neighbours in time."""
-    for _ in range(2):
-        averages = Averages.of(likeness, labels)
-        nearness = averages.of_pieces - np.diag(averages.of_clusters) / 2
-        nearness[:, np.bincount(labels) < 2] = -1e3
-        found = renumbered(best_path(nearness, switch_costs=SWITCH_COST * averages.spread))
-        if found.max() + 1 < fewest:
+def label_speech(descriptions: Sequence[Description], speakers: int | None) -> list[np.ndarray]:
+    """For each channel, a label for each spoken frame. `speakers` counts those of all channels together."""
+    clusterings = [Clustering(description, speakers or 1) for description in descriptions]
+    prior = OWN_CHANNEL_ODDS if len(clusterings) > 1 else 0
+    while mergeable := [clustering for clustering in clusterings if clustering.count > 1]:
+        odds = {clustering: _log_odds(clustering) for clustering in mergeable}
+        nearest = min(odds, key=lambda clustering: odds[clustering].min())
+        spare = sum(clustering.count for clustering in clusterings) - (speakers or 0)
+        if spare <= 0 or (not speakers and odds[nearest].min() + prior > 0):
             break
-        labels = found
+        nearest.merge(*divmod(int(odds[nearest].argmin()), nearest.count), fewest=nearest.count - spare)
+    return [clustering.labels.repeat(clustering.description.sizes) for clustering in clusterings]
+
+
+def _log_odds(clustering: Clustering) -> np.ndarray:
+    weights = shipped_weights()
+    odds = clustering.terms @ (weights.network if clustering.description.network.shape[1] else weights.encoder)
+    odds += CROWD_WEIGHT * np.log(clustering.count / USUAL_COUNT)
+    np.fill_diagonal(odds, np.inf)
+    return odds
+
+
+def _first_clusters(features: np.ndarray, count: int) -> np.ndarray:
+    """Ward's method on a sample of the cells, to which the others go by nearness."""
+    if count == 1 or len(features) == 1:
+        return np.zeros(len(features), int)
+    sample = slice(None, None, 1 + len(features) // _MOST_SEEDS)
+    seeds = unit(features[sample])
+    grouped = renumbered(fcluster(ward(seeds), count, "maxclust"))
+    labels = (features @ unit(class_means(seeds, grouped)).T).argmax(axis=1)
+    labels[sample] = grouped
     return labels
-
-
-def _differences(likeness: np.ndarray, products: np.ndarray, labels: np.ndarray, rule: Rule) -> np.ndarray:
-    """(clusters, clusters) how sure it is that two clusters are two voices."""
-    sizes, voices, local = np.bincount(labels), Averages.of(likeness, labels), Averages.of(products, labels).of_clusters
-    within = np.sqrt(np.maximum(np.diag(voices.of_clusters), 0.01))
-    distances = np.diag(local) + np.diag(local)[:, None] - 2 * local
-    smaller = np.minimum(sizes, sizes[:, None])
-    differences = (
-        1 - voices.of_clusters / np.outer(within, within) + rule.distance_weight * np.log(np.maximum(distances, 0.5))
-    )
-    differences += rule.size_weight * np.log(np.minimum(smaller, LARGE_CLUSTER))
-    np.fill_diagonal(differences, np.inf)
-    return differences

@@ -10,11 +10,11 @@ from edge_vp.diarization import METHODS, NOBODY, agglomeration, initialisation
 from edge_vp.diarization.activity import spoken_frames, with_pauses
 from edge_vp.diarization.channels import only_own, own_frames, separate_channels
 from edge_vp.diarization.clustering import label_speech
-from edge_vp.diarization.description import describe
+from edge_vp.diarization.description import Describer, Description
 from edge_vp.diarization.meeting import Meeting, Speaker, turns_of
 from edge_vp.diarization.motion import Camera, check_camera, read_motion
 from edge_vp.diarization.naming import identify_speakers, named
-from edge_vp.diarization.recording import SECTION_FRAMES, Audio, Recording
+from edge_vp.diarization.recording import Audio, Recording
 from edge_vp.errors import EdgeVpError
 from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.recognizer import Recognizer
@@ -45,8 +45,9 @@ def diarize(
     sections = progress(recording.sections(background.front_end), "Listening", None)
 
     if method == "default":
-        description = describe(sections, background, model)
-        spoken = description.spoken
+        describer = Describer(background, model)
+        mix = Description.join(list(map(describer.describe, sections)))
+        spoken = mix.spoken
     else:
         spoken = np.concatenate([spoken_frames(frames) for frames in sections])
     motions = each(lambda camera: read_motion(camera, len(spoken)), views, "Watching", progress)
@@ -60,18 +61,12 @@ def diarize(
         cepstra = np.concatenate([frames.cepstra for frames in recording.sections(agglomeration.FRONT_END)])[spoken]
         initial[spoken] = _first_clusters(method, cepstra, intensity[spoken] if views else intensity, speakers)
         tracks = [_on_frames(spoken, agglomeration.agglomerate(cepstra, initial[spoken], speakers))]
-    elif (channels := separate_channels(recording.power, spoken)) and speakers in (None, len(channels)):
-        own = own_frames(recording.power[:, channels])
-        tracks = []
-        for column, channel in enumerate(channels):
-            heard = (
-                only_own(frames, own[number * SECTION_FRAMES :, column])
-                for number, (frames,) in enumerate(recording.channel_sections(background.front_end, [channel]))
-            )
-            description = describe(heard, background, model)
-            tracks.append(_on_frames(description.spoken, label_speech(description, 1 if speakers else None)))
     else:
-        tracks = [_on_frames(spoken, label_speech(description, speakers))]
+        channels = separate_channels(recording.power, spoken)
+        apart = 1 < len(channels) <= (speakers or MAX_SPEAKERS)
+        described = (_by_channel(recording, channels, describer, progress) if apart else []) or [mix]
+        labels = label_speech(described, speakers)
+        tracks = [_on_frames(description.spoken, own) for description, own in zip(described, labels, strict=True)]
 
     turns = turns_of([with_pauses(labels) for labels in tracks], "speaker")
     found = tuple(map(Speaker, dict.fromkeys(turn.speaker for turn in turns)))
@@ -80,6 +75,19 @@ def diarize(
     meeting = Meeting(recording.duration_s, found, turns, turns_of([with_pauses(initial)], "cluster"), tuple(warnings))
     enrolled = identify_speakers(recording, meeting, recognizer, join=not speakers) if recognizer else {}
     return named(meeting, enrolled, [camera.name for camera in views], intensity)
+
+
+def _by_channel(
+    recording: Recording, channels: list[int], describer: Describer, progress: Progress
+) -> list[Description]:
+    """Those without speech are left out."""
+    own, first = own_frames(recording.power[:, channels]), 0
+    parts: list[list[Description]] = [[] for _ in channels]
+    for sections in progress(recording.channel_sections(describer.front_end, channels), "Listening to each", None):
+        for column, frames in enumerate(sections):
+            parts[column].append(describer.describe(only_own(frames, own[first:, column])))
+        first += sections[0].size
+    return [description for description in map(Description.join, parts) if description.spoken.any()]
 
 
 def _on_frames(spoken: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -5,17 +5,13 @@ import numpy as np
 from edge_vp.compute.kernel import kernel
 
 
-def best_path(scores: np.ndarray, shortest: int = 1, switch_costs: np.ndarray | float = 0.0) -> np.ndarray:
-    """(steps, speakers) log likelihoods to (steps,) labels, in turns of `shortest` steps or more.
-
-    A turn that starts at step t pays `switch_costs[t]`.
-    """
-    costs = np.broadcast_to(switch_costs, len(scores)).astype(np.float64)
-    return _search(np.ascontiguousarray(scores, np.float32), max(1, min(shortest, len(scores))), costs)
+def best_path(scores: np.ndarray, shortest: int) -> np.ndarray:
+    """(steps, speakers) log likelihoods to (steps,) labels, in turns of `shortest` steps or more."""
+    return _search(np.ascontiguousarray(scores, np.float32), max(1, min(shortest, len(scores))))
 
 
 @kernel()
-def _search(scores: np.ndarray, shortest: int, costs: np.ndarray) -> np.ndarray:
+def _search(scores: np.ndarray, shortest: int) -> np.ndarray:
     steps, speakers = scores.shape
     impossible = -1e300
     # finished[t] is the best total of whole turns that end just before step t, and last[t] the speaker of the last.
@@ -30,7 +26,7 @@ def _search(scores: np.ndarray, shortest: int, costs: np.ndarray) -> np.ndarray:
             if start < 0:
                 continue
             best[k] += scores[t, k]
-            fresh = finished[start] + recent[k] - (costs[start] if start else 0.0)
+            fresh = finished[start] + recent[k]
             if fresh > best[k]:
                 best[k], started[k] = fresh, start
             if best[k] > finished[t + 1]:

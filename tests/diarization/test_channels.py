@@ -54,4 +54,4 @@ def test_a_channel_may_hold_several_people():
     far, near = stage("john", "lj", long=True), stage("cori")
     samples = np.zeros((len(far.samples) + len(near.samples), 2), np.float32)
     samples[: len(far.samples), 0], samples[len(far.samples) :, 1] = far.samples, near.samples
-    assert [len(diarize(samples, 16000, speakers=count).speakers) for count in (None, 1)] == [3, 1]
+    assert [len(diarize(samples, 16000, speakers=count).speakers) for count in (None, 1, 2, 4)] == [3, 1, 2, 4]

@@ -1,4 +1,4 @@
-from itertools import chain, repeat
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from edge_vp import EdgeVpError, diarize
 from edge_vp.audio.files import audio_files
 from edge_vp.diarization import METHODS, clustering, description
+from edge_vp.diarization.merging import Weights
 from edge_vp.diarization.recording import Recording
 from edge_vp.diarization.rttm import read_rttm
 from edge_vp.diarization.scoring import score
-from edge_vp.embedding.network import Network
 from edge_vp.training.background import shipped_background
 from tests.support.corpus import VOICES, needs_corpus
 from tests.support.meeting import seeded, stage
@@ -47,7 +47,7 @@ def test_a_given_number_of_speakers_is_kept(trio, speakers):
 
 
 def test_too_little_speech_for_the_given_number_is_reported(trio):
-    assert "of the 9 speakers" in diarize(trio.samples[: 4 * 16000], 16000, speakers=9).warnings[0]
+    assert "of the 20 speakers" in diarize(trio.samples[: 4 * 16000], 16000, speakers=20).warnings[0]
 
 
 def test_rate_channels_and_gain_do_not_matter(trio):
@@ -55,12 +55,28 @@ def test_rate_channels_and_gain_do_not_matter(trio):
     assert score(diarize(stereo, 44100), diarize(trio.samples, 16000).turns).der < 0.01
 
 
-def test_a_sample_of_the_pieces_is_enough(trio, monkeypatch):
-    monkeypatch.setattr(description, "MOST_PIECES", 45)
-    background = shipped_background("default")
-    kept = description.describe(Recording(trio.samples, 16000).sections(background.front_end), background, None).pieces
-    assert 20 < len(kept) <= 45
-    assert score(diarize(trio.samples, 16000), trio.truth).der < 0.05
+def test_a_meeting_ten_times_as_long_keeps_its_count(trio):
+    assert len(diarize(np.tile(trio.samples, 10), 16000).speakers) == 3
+
+
+def test_a_bit_of_noise_changes_little(trio):
+    dither = np.random.default_rng(0).integers(-1, 2, len(trio.samples)) / 32768
+    assert score(diarize(trio.samples + dither, 16000), diarize(trio.samples, 16000).turns).der < 0.01
+
+
+def test_a_soft_spoken_person_is_heard():
+    staged = stage("john", "lj", long=True)
+    for start_s, end_s, voice in staged.truth:
+        staged.samples[int(16000 * start_s) : int(16000 * end_s)] *= 0.15 if voice == "lj" else 1
+    noisy = staged.samples + np.random.default_rng(0).normal(0, 2e-3, len(staged.samples))
+    assert score(diarize(noisy, 16000), staged.truth).der < 0.05
+
+
+def test_a_telephone_call_has_two_speakers():
+    staged = stage("cori", "lj")
+    meeting = diarize(soxr.resample(staged.samples, 16000, 8000), 8000)
+    assert len(meeting.speakers) == 2
+    assert score(meeting, staged.truth).der < 0.05
 
 
 @pytest.mark.parametrize("seconds", [0, 0.005, 59.99, 60, 60.05, 61.44, 125])
@@ -87,9 +103,9 @@ def test_any_excerpt_gives_ordered_turns_inside_it(trio, start_s, seconds, speak
 
 def test_the_network_has_a_say(trio, tmp_path, monkeypatch):
     network = write_network(tmp_path / "network.onnx")
-    vectors = chain([[1.0, 0, 0]] * 10, [[0, 1.0, 0]] * 10, repeat([0, 0, 1.0]))
-    # A network that hears a new voice after a while, in a recording of one.
-    monkeypatch.setattr(Network, "embed", lambda self, mel: np.array(next(vectors)))
+    vectors = cycle(np.eye(120)[:2].repeat(4, axis=0))
+    # A network that hears two voices take turns, in a recording of one.
+    monkeypatch.setattr(description, "embed", lambda network, frames: next(vectors))
     assert len(diarize(stage("lj", long=True).samples, 16000, network=network).speakers) > 1
 
 
@@ -106,7 +122,8 @@ def test_one_person_is_named_once(two_enrolled):
 
 
 def test_clusters_that_pass_as_one_person_become_one(trio, two_enrolled, monkeypatch):
-    monkeypatch.setattr(clustering, "RULE", clustering.RULE._replace(apart=-9))
+    monkeypatch.setattr(clustering, "FB", 0.1)
+    monkeypatch.setattr(clustering, "shipped_weights", lambda: Weights((1, *[0] * 6), ()))  # never merges
     apart, named = diarize(trio.samples, 16000), diarize(trio.samples, 16000, bundle=two_enrolled)
     assert len(named.speakers) < len(apart.speakers)
     assert [speaker.name for speaker in named.speakers] == list(dict.fromkeys(turn.speaker for turn in named.turns))

@@ -24,15 +24,15 @@ def voices(labels, apart=3.0, modes=1):
 @given(st.integers(0, 10**6), st.integers(1, 7), st.integers(1, 3), st.integers(1, 4))
 def test_viterbi_equals_exhaustive_search(seed, steps, speakers, shortest):
     rng = np.random.default_rng(seed)
-    scores, costs = rng.normal(size=(steps, speakers)).astype(np.float32), rng.random(steps)
+    scores = rng.normal(size=(steps, speakers)).astype(np.float32)
 
     def total(path):
         turns = runs(np.array(path))
         allowed = np.diff(turns).min() >= min(shortest, steps)
-        return scores[range(steps), path].sum() - costs[turns[1:, 0]].sum() if allowed else -np.inf
+        return scores[range(steps), path].sum() if allowed else -np.inf
 
     best = max(map(total, product(range(speakers), repeat=steps)))
-    assert total(best_path(scores, shortest, costs)) == pytest.approx(best, abs=1e-5)
+    assert total(best_path(scores, shortest)) == pytest.approx(best, abs=1e-5)
 
 
 def test_speech_starts_with_the_busiest_camera_or_out_of_view():

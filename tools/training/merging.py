@@ -1,0 +1,84 @@
+"""Fits diarization's merging weights, after any change of encoder: python -m tools.training.merging CORPUS VOICES"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import msgspec
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from edge_vp.audio import SAMPLE_RATE
+from edge_vp.diarization import FRAME_S
+from edge_vp.diarization.clustering import Clustering
+from edge_vp.diarization.description import Describer, Description
+from edge_vp.diarization.merging import WEIGHTS_FILE, Weights
+from edge_vp.diarization.recording import Recording
+from edge_vp.embedding.network import Network
+from edge_vp.training.background import shipped_background
+from edge_vp.training.network import read_network
+from tools.training.corpus import Corpus
+from tools.trials.meetings import Staged, material, stage_all
+
+NETWORK_STEP = 3
+"""The network is slow, so it hears one meeting in this many."""
+
+
+class Example(NamedTuple):
+    description: Description
+    people: np.ndarray
+    """(cells,) who speaks, counting from 1; 0 for nobody."""
+
+
+def examples(meetings: Iterable[Staged], network: Network | None) -> Iterator[Example]:
+    background = shipped_background("default")
+    describer = Describer(background, network)
+    for _, samples, truth in meetings:
+        sections = Recording(samples, SAMPLE_RATE).sections(background.front_end)
+        description = Description.join(list(map(describer.describe, sections)))
+        people, names = np.zeros(len(description.spoken), int), sorted({turn.speaker for turn in truth})
+        for start_s, end_s, name in truth:
+            people[round(start_s / FRAME_S) : round(end_s / FRAME_S)] = 1 + names.index(name)
+        yield Example(description, people[description.spoken][np.cumsum(description.sizes) - description.sizes // 2])
+
+
+def decisions(example: Example) -> Iterator[tuple[np.ndarray, bool, float]]:
+    """The terms, truth and weight of the nearest pairs at each step, while clusters are merged without a mistake."""
+    clustering = Clustering(example.description)
+    while clustering.count > 1:
+        shared = np.zeros((clustering.count, example.people.max() + 1))
+        np.add.at(shared, (clustering.labels, example.people), 1)
+        person, (ones, others) = shared[:, 1:].argmax(axis=1), np.triu_indices(clustering.count, 1)
+        terms, differ = clustering.terms[ones, others], person[ones] != person[others]
+        order = np.argsort(terms[:, 5:].sum(axis=1) - terms[:, 2])  # distances, less their uncertainty
+        # The last few decisions of a meeting matter most.
+        yield from ((terms[pair], differ[pair], clustering.count**-0.5) for pair in order[: clustering.count])
+        if differ.all():
+            return
+        pair = order[differ[order].argmin()]
+        clustering.merge(ones[pair], others[pair])
+
+
+def fit(meetings: Iterable[Example]) -> tuple[float, ...]:
+    rows: Sequence = [row for example in meetings for row in decisions(example)]
+    model = LogisticRegression(C=300, fit_intercept=False, solver="newton-cholesky")
+    return tuple(model.fit(*map(np.array, zip(*rows, strict=True))).coef_[0].round(2).tolist())
+
+
+@click.command()
+@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("voices", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--network", default="campplus", help="CAM++, by name or path.")
+def main(corpus: Path, voices: Path, network: str) -> None:
+    with threadpool_limits(1):
+        meetings = list(stage_all(material(Corpus(corpus, voices), "fit")))
+        with_network = examples(islice(meetings, 0, None, NETWORK_STEP), read_network(network)[1])
+        weights = Weights(fit(examples(meetings, None)), fit(with_network))
+    WEIGHTS_FILE.write_bytes(msgspec.json.encode(weights) + b"\n")
+
+
+if __name__ == "__main__":
+    main()
