@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from edge_vp.diarization.meeting import Meeting
     from edge_vp.diarization.motion import Camera
     from edge_vp.diarization.pipeline import diarize
+    from edge_vp.enrollment.building import build
     from edge_vp.recognition.recognizer import Recognizer
     from edge_vp.recognition.result import Result
-    from edge_vp.training.builder import build
 
 __all__ = ["Camera", "EdgeVpError", "Meeting", "Recognizer", "Result", "build", "diarize"]
 
@@ -19,7 +19,7 @@ __all__ = ["Camera", "EdgeVpError", "Meeting", "Recognizer", "Result", "build", 
 _HOMES = {
     "Camera": "diarization.motion",
     "Meeting": "diarization.meeting",
-    "build": "training.builder",
+    "build": "enrollment.building",
     "diarize": "diarization.pipeline",
     "Recognizer": "recognition.recognizer",
     "Result": "recognition.result",

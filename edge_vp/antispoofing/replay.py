@@ -38,7 +38,7 @@ class ReplayGuard:
         self._recordings = Index([recording for own in fingerprints.values() for recording in own])
         self._unsaved = [grant for grant in self._unsaved if grant.name in fingerprints]
         self.ready()
-        _load_kernels()
+        load_kernels()
 
     def ready(self) -> bool:
         """Whether every granted attempt is both known and on disk. If not, nothing may be granted."""
@@ -155,7 +155,7 @@ class HeardAttempt:
                 self.close()
 
 
-def _load_kernels() -> None:
+def load_kernels() -> None:
     """So that no attempt waits for them."""
     sound = np.sin(np.arange(WINDOW_SAMPLES, dtype=np.float32) ** 1.2) * np.linspace(0, 1, WINDOW_SAMPLES)
     surface = window_surface(sound)

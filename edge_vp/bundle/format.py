@@ -19,7 +19,7 @@ from edge_vp.storage import write_atomically
 
 FORMAT_VERSION = 2
 MAX_BYTES = 2 << 30
-_MAGIC = b"EDGE-VP\n"
+MAGIC = b"EDGE-VP\n"
 _HEADER = struct.Struct("<8sIQ32s")
 _DTYPES = ("<f4", "<f2", "<i4", "|i1", "|u1")
 _ARRAY = msgspec.msgpack.Decoder(tuple[str, tuple[int, ...], memoryview])
@@ -38,7 +38,7 @@ def turn_to_write(path: Path) -> Iterator[None]:
     if path.is_dir() or not os.access(path.resolve().parent, os.R_OK | os.W_OK):
         raise BundleError(f"{path}: cannot be written; give a file name in a writable folder")
     with suppress(OSError), path.open("rb") as file:
-        if not _MAGIC.startswith(file.read(len(_MAGIC))):
+        if not MAGIC.startswith(file.read(len(MAGIC))):
             raise BundleError(f"{path}: exists and is not a bundle; choose another name or delete it")
     # The lock is on the folder, because the file itself is replaced.
     folder = os.open(path.resolve().parent, os.O_RDONLY)
@@ -52,7 +52,7 @@ def turn_to_write(path: Path) -> Iterator[None]:
 def write(path: Path, content: msgspec.Struct) -> None:
     body = msgspec.msgpack.encode(content, enc_hook=_encode_array)
     try:
-        write_atomically(path, _HEADER.pack(_MAGIC, FORMAT_VERSION, len(body), hashlib.sha256(body).digest()), body)
+        write_atomically(path, _HEADER.pack(MAGIC, FORMAT_VERSION, len(body), hashlib.sha256(body).digest()), body)
     except OSError as error:
         raise BundleError(f"{path}: cannot be written ({error.strerror}); choose a writable folder") from error
 
@@ -85,7 +85,7 @@ def stored_version(path: Path) -> int:
 
 
 def _check_header(path: Path, header: bytes) -> tuple[int, int, bytes]:
-    if not _MAGIC.startswith(header[: len(_MAGIC)]):
+    if not MAGIC.startswith(header[: len(MAGIC)]):
         raise BundleError(f"{path}: not an edge-vp bundle; make one with `edge-vp build`")
     if len(header) < _HEADER.size:
         raise BundleError(f"{path}: truncated within its header; {_RESTORE}")

@@ -134,6 +134,26 @@ class Rates(msgspec.Struct, frozen=True):
             raise BundleError("a false-accept rate must lie between 0.0001% and 20%")
 
 
+class StrangerOrigin(msgspec.Struct, frozen=True):
+    """Digests by which a stranger is known again if they enroll."""
+
+    folder: bytes | None
+    """Of the name of the folder that held the recording, unless it lay loose."""
+    recording: bytes
+
+
+class Sources(msgspec.Struct, frozen=True):
+    """The part of the recipe that the models do not show."""
+
+    background: str | None = None
+    """The folder given as --background."""
+    strangers: str | None = None
+    origins: tuple[StrangerOrigin, ...] = ()
+    """One for each of the bundle's strangers. Format 1 has none."""
+    not_strangers: tuple[bytes, ...] = ()
+    """Digests of recordings among the strangers that turned out to be a member's."""
+
+
 class Bundle(msgspec.Struct, frozen=True):
     background: Background
     people: tuple[Person, ...]
@@ -141,3 +161,4 @@ class Bundle(msgspec.Struct, frozen=True):
     rates: Rates
     strangers: tuple[np.ndarray, ...]
     """Embeddings of attempts by people who are not enrolled, recorded on site."""
+    sources: Sources = Sources()

@@ -1,9 +1,14 @@
 """What the commands print in the same way."""
 
+import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from edge_vp.enrollment.building import Report
 
 
 def progress_bar(results: Iterable[Any], description: str, total: int | None) -> Iterable[Any]:
@@ -17,6 +22,16 @@ def progress_bar(results: Iterable[Any], description: str, total: int | None) ->
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         click.echo(f"Warning: {message}", err=True)
+
+
+def print_built(bundle: Path, report: "Report", as_json: bool, **more: Any) -> None:
+    if as_json:
+        click.echo(json.dumps({"bundle": str(bundle), **more, **report._asdict()}))
+        return
+    for name, seconds in report.speech_s.items():
+        click.echo(f"{seconds:6.1f} s of speech  {name}")
+    warn(report.warnings)
+    click.echo(f"Wrote {click.format_filename(bundle)}")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

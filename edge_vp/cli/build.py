@@ -1,15 +1,17 @@
-import json
+"""`edge-vp build`"""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
-from edge_vp.cli._output import progress_bar, warn
+from edge_vp.cli._options import PATH, droppable, json_option, network_option, strangers_option
+from edge_vp.cli._output import print_built, progress_bar
 
-_PATH = click.Path(path_type=Path)
 
-
-def _percentage(context: click.Context, option: click.Parameter, text: str) -> float:
+def _percentage(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
     # A bare 0.01 could mean one in a hundred or one in ten thousand.
     if not text.endswith("%"):
         raise click.BadParameter("write it with a percent sign, as in 0.5%")
@@ -17,29 +19,26 @@ def _percentage(context: click.Context, option: click.Parameter, text: str) -> f
 
 
 def _rate(flag: str, name: str, default: str, use: str) -> Any:
-    text = f"The share of strangers' attempts that {use} may admit."
-    return click.option(flag, name, default=default, callback=_percentage, metavar="RATE", show_default=True, help=text)
+    text = f"The share of strangers' attempts that {use} may admit.  [default: the bundle's, or {default}]"
+    return click.option(flag, name, callback=_percentage, metavar="RATE", help=text)
 
 
 @click.command("build")
-@click.argument("voices", type=_PATH)
-@click.option("-o", "--output", type=_PATH, required=True, help="The bundle to write.")
-@click.option("--profile", type=click.Choice(["default", "paper"]), default="default", help="The recipe.")
-@click.option("--network", type=_PATH, metavar="MODEL.onnx", help="A speaker network to put in the bundle.")
-@click.option("--background", type=_PATH, metavar="DIR", help="Train the background model on these speakers.")
-@click.option("--strangers", type=_PATH, metavar="DIR", help="People who are not enrolled, recorded on site.")
+@click.argument("voices", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="The bundle to write.")
+@click.option("--profile", type=click.Choice(["default", "paper"]), help="The method.")
+@network_option
+@droppable("--background", "DIR", "Train the background model on these speakers.")
+@strangers_option
 @_rate("--false-accepts", "false_accept_rate", "1%", "events")
 @_rate("--verify-false-accepts", "verify_false_accept_rate", "0.1%", "verify requests")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.option("--force", is_flag=True, help="Drop people who have no folder, or replace a bundle that cannot be read.")
+@json_option
 def command(voices: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Build a bundle from VOICES, which has one folder a person."""
-    from edge_vp.training.builder import build
+    """Build a bundle from VOICES, which has one folder a person.
 
-    report = build(voices, output, progress=progress_bar, **options)
-    if as_json:
-        click.echo(json.dumps({"bundle": str(output), **report._asdict()}))
-        return
-    for name, seconds in report.speech_s.items():
-        click.echo(f"{seconds:6.1f} s of speech  {name}")
-    warn(report.warnings)
-    click.echo(f"Wrote {click.format_filename(output)}")
+    Over an existing bundle, every option that is left out keeps its value.
+    """
+    from edge_vp import build
+
+    print_built(output, build(voices, output, progress=progress_bar, **options), as_json)

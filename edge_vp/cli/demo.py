@@ -18,11 +18,11 @@ def command(speed: float) -> None:
 
     from rich.console import Console
 
+    from edge_vp import build
     from edge_vp.config.settings import Config
     from edge_vp.daemon.loop import Daemon
     from edge_vp.demo import CLIPS
     from edge_vp.demo.scene import Scene
-    from edge_vp.training.builder import build
 
     console = Console(highlight=False)
     with tempfile.TemporaryDirectory() as folder:

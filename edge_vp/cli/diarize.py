@@ -85,7 +85,7 @@ def command(
     from edge_vp.diarization.attribution import attribute
     from edge_vp.diarization.rttm import read_rttm
     from edge_vp.diarization.transcript import read_transcript
-    from edge_vp.training.voices import checked_name
+    from edge_vp.enrollment.voices import checked_name
 
     # A missing extra, a bad name or a bad text file is found before the long work.
     new_names = {old: checked_name(new) for old, new in new_names.items()}

@@ -23,19 +23,19 @@ _INDENT = 24
 @click.option("--source", metavar="NAME", help="The source to listen to.  [default: each microphone and stream]")
 @click.option("--seconds", type=click.IntRange(1, 60), default=6, show_default=True, help="How long to listen.")
 @json_option
-def command(source: str | None, seconds: int, as_json: bool, **options: Any) -> None:
+def command(source: str | None, device: str | None, seconds: int, as_json: bool, **options: Any) -> None:
     """Check this device, and say how to fix what is wrong.
 
     The exit status is 1 if a check failed.
     """
     from edge_vp.doctor.examination import examine
-    from edge_vp.enrollment.place import Place
+    from edge_vp.enrollment.paths import Paths
 
     def prompt(text: str) -> None:
         click.echo(f"\n{text}\n", err=True)
 
     findings = []
-    for finding in examine(Place(**options), source, seconds, prompt):
+    for finding in examine(Paths(**options), source, device, seconds, prompt):
         findings.append(finding)
         if not as_json:
             _show(finding)

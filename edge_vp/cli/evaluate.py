@@ -33,27 +33,28 @@ def command(members: Path, strangers: Path | None, plot: Path | None, as_json: b
     import msgspec
 
     from edge_vp import Recognizer
-    from edge_vp.enrollment.place import Place
+    from edge_vp.enrollment.paths import Paths
+    from edge_vp.enrollment.store import VoiceStore
     from edge_vp.evaluation.advice import advise
     from edge_vp.evaluation.attempts import enrolled_among, labelled_files, try_all
     from edge_vp.evaluation.report import score_matrix, summarise
 
-    home = Place(**options).home
+    paths = Paths(**options)
     if plot:  # a bad name or a missing extra is found before the long work
         image_format = picture_format(plot)
-        check_outputs([plot], [home.bundle])
+        check_outputs([plot], [paths.bundle_file])
         from edge_vp.evaluation.plots import draw
 
-    recognizer = Recognizer.load(home.bundle)
+    recognizer = Recognizer.load(paths.bundle_file)
     names, rates = recognizer.names, recognizer.bundle.rates
     files = labelled_files(names, members, strangers)
     outcomes = try_all(recognizer, files, progress_bar)
     report = summarise(names, rates, outcomes)
-    if reused := enrolled_among(files, home):
+    if reused := enrolled_among(files, VoiceStore(paths.voices_folder)):
         report.advice.append(f"{reused} of the attempts are enrolled recordings, so hits are too high. Use new ones.")
     report.advice += advise(report, recognizer)
     if as_json:
-        click.echo(json.dumps({"bundle": str(home.bundle), **msgspec.to_builtins(report)}))
+        click.echo(json.dumps({"bundle": str(paths.bundle_file), **msgspec.to_builtins(report)}))
     else:
         _print(report)
     if plot:
@@ -82,7 +83,15 @@ def _print(report: "Report") -> None:
         click.echo(f"\nEqual error rate over attempt-member pairs: {report.equal_error_rate:.1%}")
     if report.misses:
         click.echo("Members missed: " + ", ".join(f"{count} {reason}" for reason, count in report.misses.items()))
-    print_table(["member", "named in events"], ([name, _share(hits)] for name, hits in report.people.items()))
+    worst_first = sorted(report.people.items(), key=lambda entry: entry[1].rate)
+    print_table(
+        ["member", "named in events", "named by verify"],
+        ([name, _share(hits), _share(report.people_verified[name])] for name, hits in worst_first),
+    )
+    print_table(
+        [">strangers admitted", "members named, were the threshold set on these files"],
+        ([f"{100 * row.false_accepts:g}%", _share(row.hits)] for row in report.hits_by_false_accepts),
+    )
     print_table(
         ["speaker", "passed as", ">times", "such as"],
         (

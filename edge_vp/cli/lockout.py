@@ -18,9 +18,9 @@ def command(given_config: Path | None, clear: bool) -> None:
     A running daemon picks up the change.
     """
     from edge_vp.daemon.verify.lockout import read_record
-    from edge_vp.enrollment.place import Place
+    from edge_vp.enrollment.paths import Paths
 
-    if not (config := Place(given_config).config):
+    if not (config := Paths(given_config).config):
         raise ConfigError("no configuration was found; give the daemon's with -c")
     path = config.state_file("lockout")
     if not path.exists():

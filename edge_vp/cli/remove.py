@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from edge_vp.cli._options import bundle_option, config_option, json_option, voices_option
-from edge_vp.cli._output import progress_bar, warn
+from edge_vp.cli._output import warn
 
 _FATES = {
     "moved": "Their recordings are now in {}, which builds leave out; run this with --delete-recordings to erase them.",
@@ -27,16 +27,17 @@ def command(name: str, delete_recordings: bool, as_json: bool, **options: Any) -
 
     A running daemon has stopped recognising NAME when this ends.
     """
-    from edge_vp.enrollment.changes import remove_person
-    from edge_vp.enrollment.place import Place
-    from edge_vp.training.voices import checked_name
+    from edge_vp.enrollment.household import Household
+    from edge_vp.enrollment.paths import Paths
+    from edge_vp.enrollment.removing import remove_person
+    from edge_vp.enrollment.voices import checked_name
 
-    name, home = checked_name(name), Place(**options).home
-    removed = remove_person(home, name, delete=delete_recordings, progress=progress_bar)
+    name, household = checked_name(name), Household.at(Paths(**options))
+    removed = remove_person(household, name, delete=delete_recordings)
     if as_json:
-        click.echo(json.dumps({"bundle": home.bundle, **removed._asdict()}, default=str))
+        click.echo(json.dumps({"bundle": household.bundle, **removed._asdict()}, default=str))
         return
-    bundle = click.format_filename(home.bundle)
+    bundle = click.format_filename(household.bundle)
     left = {0: "nobody", 1: "1 person"}.get(removed.people, f"{removed.people} people")
     click.echo(
         f"Removed {name} from {bundle}, which now holds {left}."

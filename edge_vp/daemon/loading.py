@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numba.core import event
 
 from edge_vp import Recognizer
-from edge_vp.antispoofing.replay import _load_kernels
+from edge_vp.antispoofing.replay import load_kernels
 from edge_vp.config.settings import default_budget_ms
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def load(path: Path, budget_ms: float | None) -> LoadedBundle:
     recognizer = Recognizer.load(path)
     budget = budget_ms or default_budget_ms(recognizer.has_network)
     effort = recognizer.fit_budget(budget)
-    _load_kernels()
+    load_kernels()
     summary = {"people": effort.people, "leaves": effort.leaves, "worst_ms": round(effort.worst_ms, 2)}
     return LoadedBundle(recognizer, budget, summary)
 

@@ -11,18 +11,20 @@ from edge_vp.doctor.finding import Finding
 from edge_vp.doctor.setup import check_broker, check_bundle, check_voices
 from edge_vp.doctor.sound import check_devices, check_sound
 from edge_vp.doctor.speed import check_speed
-from edge_vp.enrollment.home import Home
-from edge_vp.enrollment.place import Place
+from edge_vp.enrollment.household import Household
+from edge_vp.enrollment.paths import Paths
 from edge_vp.errors import BundleError, ConfigError
 from edge_vp.recognition.recognizer import Recognizer
 
 
-def examine(place: Place, source: str | None, listen_s: float, prompt: Callable[[str], None]) -> Iterator[Finding]:
+def examine(
+    paths: Paths, source: str | None, device: str | None, listen_s: float, prompt: Callable[[str], None]
+) -> Iterator[Finding]:
     """Listens to that source, or else to each microphone and stream. `prompt` is told what to ask of the owner."""
     broken = False
     try:
-        if place.config:
-            yield Finding("configuration", "ok", f"{place.config_file}, node {place.config.node}")
+        if paths.config:
+            yield Finding("configuration", "ok", f"{paths.config_file}, node {paths.config.node}")
         else:
             fix = "`edge-vp run` needs one: write a config.yaml with `node` and `bundle`, or give its path with -c"
             yield Finding("configuration", "warning", "none was found, so the defaults are checked", fix)
@@ -35,12 +37,12 @@ def examine(place: Place, source: str | None, listen_s: float, prompt: Callable[
             yield Finding(check, "skipped", "needs a sound configuration")
         yield check_clock(None)
         return
-    yield from _check_sources(place.config, source, place.device, listen_s, prompt)
-    if place.config and place.config.wyoming:
-        yield check_upstream(place.config.wyoming)
-    yield check_broker(place.config)
-    yield from _check_recognition(place.home, place.config.latency_budget_ms if place.config else None)
-    yield check_clock(place.home.bundle)
+    yield from _check_sources(paths.config, source, device, listen_s, prompt)
+    if paths.config and paths.config.wyoming:
+        yield check_upstream(paths.config.wyoming)
+    yield check_broker(paths.config)
+    yield from _check_recognition(Household.at(paths), paths.config.latency_budget_ms if paths.config else None)
+    yield check_clock(paths.bundle_file)
 
 
 def _check_sources(
@@ -59,15 +61,15 @@ def _check_sources(
             yield finding._replace(detail=where + finding.detail, figures={**finding.figures, "source": name})
 
 
-def _check_recognition(home: Home, budget_ms: float | None) -> Iterator[Finding]:
+def _check_recognition(household: Household, budget_ms: float | None) -> Iterator[Finding]:
     try:
-        recognizer = Recognizer.load(home.bundle)
+        recognizer = Recognizer.load(household.bundle)
     except BundleError as error:
         yield Finding.of_error("bundle", error)
         yield from (Finding(check, "skipped", "needs a bundle") for check in ("voices", "latency", "speed"))
         return
-    yield check_bundle(home.bundle, recognizer)
-    yield check_voices(home, recognizer.bundle)
+    yield check_bundle(household.bundle, recognizer)
+    yield check_voices(household, recognizer.bundle)
     try:
         yield from check_speed(recognizer, budget_ms)
     except ConfigError as error:

@@ -9,10 +9,10 @@ from edge_vp.broker.signing import read_key
 from edge_vp.bundle.schema import Bundle
 from edge_vp.config.settings import Config
 from edge_vp.doctor.finding import Finding
-from edge_vp.enrollment.home import Home
+from edge_vp.enrollment.checks import warnings
+from edge_vp.enrollment.household import Household
 from edge_vp.errors import EdgeVpError
 from edge_vp.recognition.recognizer import Recognizer
-from edge_vp.training.builder import warnings
 
 _SERVICE_USER, _SERVICE_FOLDER = "edge-vp", Path("/var/lib/edge-vp")
 
@@ -34,16 +34,16 @@ def check_bundle(path: Path, recognizer: Recognizer) -> Finding:
     return Finding("bundle", "ok", detail)
 
 
-def check_voices(home: Home, bundle: Bundle) -> Finding:
+def check_voices(household: Household, bundle: Bundle) -> Finding:
     """Whether a build would give the same people."""
-    if extra := home.unenrolled(bundle):
+    if extra := household.unenrolled(bundle):
         return Finding.of_error("voices", extra[0], "warning")
-    folders = home.folders()
+    folders = household.voices.folders()
     if missing := [person.name for person in bundle.people if person.name not in folders]:
-        detail = f"{home.voices} lacks {len(missing)} of the bundle's people, such as {missing[0]}"
+        detail = f"{household.voices.root} lacks {len(missing)} of the bundle's people, such as {missing[0]}"
         fix = "copy their folders there, or give --voices, so that enroll and remove find their recordings"
         return Finding("voices", "warning", detail, fix)
-    return Finding("voices", "ok", f"{home.voices} has a folder for each person, and no other")
+    return Finding("voices", "ok", f"{household.voices.root} has a folder for each person, and no other")
 
 
 def check_broker(config: Config | None) -> Finding:

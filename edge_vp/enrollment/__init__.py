@@ -1,1 +1,1 @@
-"""Changing one person in a bundle, and keeping the voices folder in step with it."""
+"""Changing a household: its bundle, and the recordings from which that is made."""

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from edge_vp.audio.files import audio_files
-from edge_vp.audio.microphone import MicrophoneSettings
-from edge_vp.enrollment.changes import earlier_recordings
-from edge_vp.enrollment.doubts import check_name
-from edge_vp.enrollment.home import Home
-from edge_vp.enrollment.sitting import Sitting
-from edge_vp.enrollment.studio import record, waiting
+from edge_vp.enrollment.adding import prepare
+from edge_vp.enrollment.checks import earlier_recordings
+from edge_vp.enrollment.household import Household
+from edge_vp.enrollment.recipe import Choice
+from edge_vp.enrollment.session import RecordingSession
+from edge_vp.enrollment.terminal import Source, record, waiting
+from edge_vp.enrollment.voices import read_recordings
 from edge_vp.errors import EnrollmentError
-from edge_vp.recognition.recognizer import Recognizer
-from edge_vp.training.voices import read_recordings
+from edge_vp.training.network import read_network
 
 
 def from_files(name: str, paths: Sequence[Path]) -> dict[str, np.ndarray]:
@@ -27,17 +27,16 @@ def from_files(name: str, paths: Sequence[Path]) -> dict[str, np.ndarray]:
     return dict(zip(map(str, files), read_recordings(name, files), strict=True))
 
 
-def from_microphone(
-    home: Home, name: str, settings: MicrophoneSettings, target_s: float, *, replace: bool, force: bool
+def from_source(
+    household: Household, name: str, source: Source, target_s: float, *, network: Choice, replace: bool, force: bool
 ) -> dict[str, np.ndarray]:
     # Whatever can be refused or compiled beforehand is, so that nobody reads aloud in vain.
-    with waiting("Getting ready"), home.changing():
-        bundle = home.load_or_start()
-        recognizer = Recognizer(bundle)
+    if network:
+        read_network(network)
+    with waiting("Getting ready"), household.locked():
+        recognizer = prepare(household, name, replace=replace, force=force).recognizer
+        for other in recognizer.names if network is not None else ():
+            if other != name:
+                earlier_recordings(household.voices, recognizer.bundle, other, "leave out --network")
         recognizer.fit_budget(math.inf)
-        home.check_voices_writable()
-        if not force:
-            check_name(name, recognizer.names)
-        if not replace:
-            earlier_recordings(home, bundle, name)
-    return {"this recording": record(Sitting(recognizer, name, target_s), settings)}
+    return {"this recording": record(RecordingSession(recognizer, name, target_s), source)}

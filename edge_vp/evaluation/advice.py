@@ -30,7 +30,7 @@ def advise(report: Report, recognizer: Recognizer) -> Iterator[str]:
         if report.median_speech_s < _SHORT_S:
             yield f"A typical attempt holds {report.median_speech_s:.1f} s of speech. Longer ones are missed less."
         if not recognizer.has_network:
-            yield "A bundle built with --network misses fewer members."
+            yield "`edge-vp enroll --network campplus` adds a network, which misses fewer members."
     if untried := [name for name in recognizer.names if name not in report.people]:
         yield f"There were no attempts by {some_of(untried)}."
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_blocks
-from edge_vp.enrollment.home import Home
-from edge_vp.enrollment.recordings import fingerprint
+from edge_vp.enrollment.store import VoiceStore
+from edge_vp.enrollment.voices import digest, recordings_by_person
 from edge_vp.errors import EnrollmentError
 from edge_vp.parallel import Progress, each, silently
 from edge_vp.recognition.recognizer import Recognizer
 from edge_vp.recognition.result import Reason
-from edge_vp.training.voices import recordings_by_person
 
 MOST_ATTEMPTS = 100_000
 MOST_SCORES = 50_000_000
@@ -60,21 +59,21 @@ def labelled_files(names: tuple[str, ...], members: Path, strangers: Path | None
     return files
 
 
-def enrolled_among(files: list[Labelled], home: Home) -> int:
+def enrolled_among(files: list[Labelled], voices: VoiceStore) -> int:
     """How many attempts begin, sample for sample, like a recording in the voices folder."""
-    folders = home.folders() if os.access(home.voices, os.R_OK) else {}
+    folders = voices.folders() if os.access(voices.root, os.R_OK) else {}
     tried = {truth for _, truth in files}
     enrolled = [file for name, folder in folders.items() if name in tried for file in audio_files(folder)]
     openings = set(each(_opening, enrolled))
     return sum(opening in openings for opening in each(_opening, [file for file, truth in files if truth in folders]))
 
 
-def _opening(file: Path) -> str:
+def _opening(file: Path) -> bytes:
     samples = np.empty(0, np.float32)
     for block in read_blocks(file):
         if len(samples := np.concatenate((samples, block))) >= _OPENING_SAMPLES:
             break
-    return fingerprint(samples[:_OPENING_SAMPLES])
+    return digest(samples[:_OPENING_SAMPLES])
 
 
 def try_all(recognizer: Recognizer, files: list[Labelled], progress: Progress = silently) -> list[Outcome]:

@@ -11,6 +11,8 @@ from edge_vp.bundle.schema import Rates
 from edge_vp.evaluation.attempts import Outcome
 from edge_vp.evaluation.figures import equal_error_rate, interval, own_pairs
 
+_RATES = (0.0, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
+
 
 class Share(Struct):
     """`low` and `high` are the 95% interval."""
@@ -51,12 +53,19 @@ class Confusion(Struct):
     files: list[str]
 
 
+class TradeOff(Struct):
+    false_accepts: float
+    hits: Share
+
+
 class Report(Struct):
     event: Decisions
     verify: Decisions
     equal_error_rate: float | None
     people: dict[str, Share]
     """Hits as events."""
+    people_verified: dict[str, Share]
+    hits_by_false_accepts: list[TradeOff]
     misses: dict[str, int]
     """Members' attempts that named nobody, by reason."""
     confusions: list[Confusion]
@@ -75,11 +84,27 @@ def score_matrix(names: Sequence[str], outcomes: Sequence[Outcome]) -> tuple[np.
     return (scores, truth) if own.any() and not own.all() else None
 
 
+def trade_offs(names: Sequence[str], outcomes: Sequence[Outcome]) -> list[TradeOff]:
+    """Hits at the lowest threshold that holds these strangers to each rate, if there are enough of them to show it."""
+    strangers = sorted((-np.inf if o.scores is None else o.scores.max() for o in outcomes if not o.truth), reverse=True)
+    own = [
+        o.scores.max() if o.scores is not None and names[int(o.scores.argmax())] == o.truth else -np.inf
+        for o in outcomes
+        if o.truth
+    ]
+    return [
+        TradeOff(rate, Share.of(bool(score > strangers[int(rate * len(strangers))]) for score in own))
+        for rate in (_RATES if strangers else ())
+        if not rate or rate * len(strangers) >= 1
+    ]
+
+
 def summarise(names: Sequence[str], rates: Rates, outcomes: Sequence[Outcome]) -> Report:
-    hits, confused = defaultdict(list), defaultdict(list)
+    hits, verified, confused = defaultdict(list), defaultdict(list), defaultdict(list)
     for outcome in outcomes:
         if outcome.truth:
             hits[outcome.truth].append(outcome.speaker == outcome.truth)
+            verified[outcome.truth].append(outcome.verified == outcome.truth)
         for name in sorted(filter(None, {outcome.speaker, outcome.verified} - {outcome.truth})):
             confused[outcome.truth, name].append(str(outcome.file))
     truths, matrix = [outcome.truth for outcome in outcomes], score_matrix(names, outcomes)
@@ -88,6 +113,8 @@ def summarise(names: Sequence[str], rates: Rates, outcomes: Sequence[Outcome]) -
         Decisions.of(rates.verify, truths, [outcome.verified for outcome in outcomes]),
         equal_error_rate(*matrix) if matrix else None,
         {name: Share.of(own) for name, own in hits.items()},
+        {name: Share.of(own) for name, own in verified.items()},
+        trade_offs(names, outcomes),
         dict(Counter(outcome.reason for outcome in outcomes if outcome.truth and not outcome.speaker).most_common()),
         sorted((Confusion(*pair, files) for pair, files in confused.items()), key=lambda one: -len(one.files)),
         float(np.median([outcome.speech_s for outcome in outcomes if outcome.truth])),

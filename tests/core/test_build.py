@@ -7,12 +7,11 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 
-from edge_vp import Recognizer
+from edge_vp import Recognizer, build
 from edge_vp.cli import main
 from edge_vp.demo import CLIPS
 from edge_vp.errors import BundleError
 from edge_vp.training import augmentation
-from edge_vp.training.builder import build
 from tests.support.network import write_network
 from tests.support.speech import MEMBERS, STRANGERS, sentence
 
@@ -88,13 +87,13 @@ def test_identify_prints_a_line_a_file_in_order(home, tmp_path):
 
 def test_one_voice_under_two_names_is_reported_and_names_nobody(voices, tmp_path):
     shutil.copytree(voices / "lj", voices / "twin")
-    assert [w[:21] for w in build(voices, tmp_path / "x.evp").warnings] == ["lj and twin sound ali"]
+    assert [w[:11] for w in build(voices, tmp_path / "x.evp").warnings if "sound alike" in w] == ["lj and twin"]
     assert Recognizer.load(tmp_path / "x.evp").identify(sentence("lj"), 16000).speaker is None
 
 
 def test_two_voices_under_one_name_are_reported(voices, tmp_path):
     (voices / "john").rename(voices / "lj/more")
-    (warning,) = build(voices, tmp_path / "x.evp").warnings
+    (warning,) = [w for w in build(voices, tmp_path / "x.evp").warnings if "two people" in w]
     assert "lj seem to hold two people" in warning
 
 

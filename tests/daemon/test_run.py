@@ -11,9 +11,9 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from edge_vp import build
 from edge_vp.audio.files import read_audio
 from edge_vp.demo import CLIPS
-from edge_vp.training.builder import build
 from tests.support.alsa import FifoMicrophone
 from tests.support.broker import Observer
 from tests.support.node import EDGE_VP, Node, memory_mb

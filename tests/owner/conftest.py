@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 
 from edge_vp.demo import CLIPS
-from edge_vp.enrollment import place
-from edge_vp.enrollment.home import Home
+from edge_vp.enrollment import paths
+from edge_vp.enrollment.household import Household
 from edge_vp.training import network
 from tests.support.speech import build_bundle
 
@@ -19,14 +19,14 @@ def household(tmp_path_factory):
 def _away_from_real_installations(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(place, "SERVICE_CONFIG", tmp_path / "etc/config.yaml")
+    monkeypatch.setattr(paths, "SERVICE_CONFIG", tmp_path / "etc/config.yaml")
 
 
 @pytest.fixture
 def home(tmp_path, household):
     """Three people, where the commands look by default."""
     voices = shutil.copytree(CLIPS / "voices", tmp_path / "voices")
-    return Home(shutil.copy(household, tmp_path / "home.evp"), voices)
+    return Household(shutil.copy(household, tmp_path / "home.evp"), voices)
 
 
 @pytest.fixture(autouse=True)

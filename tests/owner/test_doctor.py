@@ -47,7 +47,7 @@ def test_a_sound_device_passes_and_gives_its_figures(home, login):
 def test_every_fault_is_found_in_one_run(home, login):
     configure(f"latency_budget_ms: 0.001\n{login}")
     Path("password").write_text("wrong\n")
-    shutil.copytree(home.voices / "john", home.voices / "lodger")
+    shutil.copytree(home.voices.root / "john", home.voices.root / "lodger")
     home.bundle.chmod(0o666)
     os.utime(home.bundle, (time.time() + 86_400,) * 2)
     checks = examine(1)

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from edge_vp import Recognizer
+from edge_vp import EdgeVpError, Recognizer, build
 from edge_vp.bundle import format as bundle_format
 from edge_vp.demo import CLIPS
-from edge_vp.enrollment import changes, place
-from edge_vp.enrollment.home import Home
-from edge_vp.training.builder import build
+from edge_vp.enrollment import adding, paths
+from edge_vp.enrollment.household import Household
+from edge_vp.enrollment.voices import check_new_name
 from tests.owner.helpers import named, refusal, report, run, snapshot
 from tests.support.network import write_network
 from tests.support.node import EDGE_VP
@@ -38,7 +38,7 @@ def test_a_newcomer_retrains_nobody_and_a_rebuild_agrees(home):
     assert report("enroll", "awb", AWB)["people"] == 4
     after = home.load()
     assert all(np.array_equal(a.codebook, b.codebook) for a, b in zip(before.people, after.people[1:], strict=True))
-    build(home.voices, "rebuilt.evp")
+    build(home.voices.root, "rebuilt.evp")
     enrolled, rebuilt = (Recognizer.load(b).identify(sentence("awb"), 16000) for b in (home.bundle, "rebuilt.evp"))
     assert enrolled.speaker == "awb"
     assert enrolled.scores == pytest.approx(rebuilt.scores, abs=1e-3)
@@ -47,7 +47,7 @@ def test_a_newcomer_retrains_nobody_and_a_rebuild_agrees(home):
 def test_adding_keeps_earlier_recordings_and_counts_each_once(home):
     before = home.load().people[1].speech_s
     visit = CLIPS / "visits/john/1.opus"
-    shutil.copy(CLIPS / "visits/john/2.opus", home.voices / "john/by hand.opus")
+    shutil.copy(CLIPS / "visits/john/2.opus", home.voices.root / "john/by hand.opus")
     added = report("enroll", "john", visit, shutil.copy(visit, "copy.opus"), CLIPS / "voices/john/1.opus")
     assert (added["change"], added["new_recordings"], added["earlier_recordings"]) == ("extended", 1, 6)
     assert before + 5 < added["speech_s"] < before + 8.5
@@ -55,13 +55,13 @@ def test_adding_keeps_earlier_recordings_and_counts_each_once(home):
 
 
 def test_missing_earlier_recordings_are_never_dropped_unasked(home, tmp_path):
-    (home.voices / "john/1.opus").unlink()
+    (home.voices.root / "john/1.opus").unlink()
     before = snapshot(tmp_path)
     assert "--replace" in refusal("enroll", "john", CLIPS / "visits/john", "--force")
     assert snapshot(tmp_path) == before
     replaced = report("enroll", "john", CLIPS / "visits/john", "--replace")
     assert (replaced["change"], len(list(Path(replaced["retired_to"]).iterdir()))) == ("replaced", 4)
-    assert len(list((home.voices / "john").iterdir())) == 3
+    assert len(list((home.voices.root / "john").iterdir())) == 3
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,11 @@ def test_missing_earlier_recordings_are_never_dropped_unasked(home, tmp_path):
         (["new", "a" * 300], "File name too long"),
         (["new", "empty"], "holds no audio files"),
         (["../new", AWB], "cannot be a name"),
+        (["john\u200b", AWB], "invisible"),
+        (["jo\u200dhn", AWB], "invisible"),
+        (["\u3164", AWB], "invisible"),
+        (["__MACOSX", AWB], "builds skip"),
+        (["new", "--source", "porch"], "no source is called"),
         (["声" * 100, AWB], "File name too long"),
         (["new", AWB, "-b", "silence.wav"], "is not a bundle"),
         (["new", AWB, "-b", "nowhere/home.evp"], "cannot be written"),
@@ -105,7 +110,7 @@ def test_a_damaged_bundle_is_not_replaced_by_a_household_of_one(home):
 
 
 def test_earlier_recordings_count_towards_the_limit(home, monkeypatch):
-    monkeypatch.setattr(changes, "MOST_MINUTES", 0.5)
+    monkeypatch.setattr(adding, "MOST_MINUTES", 0.5)
     assert "limit of 0.5 minutes" in refusal("enroll", "john", CLIPS / "visits/john")
 
 
@@ -122,13 +127,13 @@ def test_trouble_while_saving_undoes_everything(home, tmp_path, monkeypatch, tro
 
 
 def test_an_interruption_after_saving_keeps_the_recordings(home, monkeypatch):
-    def save_and_stop(self, bundle, save=Home.save):
+    def save_and_stop(self, bundle, save=Household.save):
         save(self, bundle)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Home, "save", save_and_stop)
+    monkeypatch.setattr(Household, "save", save_and_stop)
     run("enroll", "awb", AWB)
-    assert (named("awb"), len(list((home.voices / "awb").iterdir()))) == ("awb", 3)
+    assert (named("awb"), len(list((home.voices.root / "awb").iterdir()))) == ("awb", 3)
 
 
 def test_changes_at_the_same_time_all_take_effect(home):
@@ -140,7 +145,7 @@ def test_changes_at_the_same_time_all_take_effect(home):
 
 def test_network_rates_and_strangers_outlive_everyone(tmp_path):
     def settings():
-        bundle = Home(Path("home.evp"), Path("voices")).load()
+        bundle = Household(Path("home.evp"), Path("voices")).load()
         kept = bundle.background, bundle.rates, bundle.strangers
         return msgspec.msgpack.encode(kept, enc_hook=np.ndarray.tobytes)
 
@@ -154,7 +159,7 @@ def test_network_rates_and_strangers_outlive_everyone(tmp_path):
 
 
 def test_the_paper_profile_can_be_changed_too(home):
-    build(home.voices, home.bundle, profile="paper")
+    build(home.voices.root, home.bundle, profile="paper")
     report("enroll", "awb", AWB)
     report("remove", "john")
     scores = Recognizer.load(home.bundle).identify(sentence("awb"), 16000).scores
@@ -163,8 +168,8 @@ def test_the_paper_profile_can_be_changed_too(home):
 
 
 def test_the_configuration_says_where_and_two_of_them_are_not_guessed_between(home):
-    place.SERVICE_CONFIG.parent.mkdir()
-    place.SERVICE_CONFIG.write_text("node: door\nbundle: door.evp\n")
+    paths.SERVICE_CONFIG.parent.mkdir()
+    paths.SERVICE_CONFIG.write_text("node: door\nbundle: door.evp\n")
     added = report("enroll", "awb", AWB)
     assert [Path(added[key]) for key in ("bundle", "folder")] == [
         Path("etc/door.evp").absolute(),
@@ -180,3 +185,14 @@ def test_a_bundle_that_root_starts_belongs_to_the_owner_of_its_folder():
     os.chown("service", 1234, 1234)
     report("enroll", "awb", AWB, "-b", "service/home.evp")
     assert Path("service/home.evp").stat().st_uid == 1234
+
+
+@pytest.mark.parametrize("name", ["علی\u200cپور", "👩\u200d🔧", "❤\ufe0f\u200d🔥", "देवी"])
+def test_names_that_need_joiners_are_taken(name):
+    check_new_name(name)
+    with pytest.raises(EdgeVpError, match="invisible"):
+        check_new_name("\u200d" + name)
+
+
+def test_a_stranger_s_clip_is_not_carried_in_by_genuine_ones(home):
+    assert "1.opus does not sound like john" in refusal("enroll", "john", CLIPS / "visits/john", AWB / "1.opus")

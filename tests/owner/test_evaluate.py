@@ -9,7 +9,8 @@ import soundfile
 from scipy.stats import binomtest
 
 from edge_vp.demo import CLIPS
-from edge_vp.evaluation.report import Share
+from edge_vp.evaluation.attempts import Outcome
+from edge_vp.evaluation.report import Share, trade_offs
 from tests.owner.helpers import refusal, report, run
 from tests.support.speech import build_bundle
 
@@ -90,3 +91,31 @@ def test_a_missing_extra_is_named(home, monkeypatch):
     monkeypatch.delitem(sys.modules, "edge_vp.evaluation.plots", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     assert "`plot` extra" in refusal("evaluate", VISITS, "--plot", "a.png")
+
+
+def test_each_member_s_own_rates_and_the_hits_that_a_threshold_buys(home):
+    outcome = report("evaluate", VISITS, "--strangers", STRANGERS)
+    for people, kind in (("people", "event"), ("people_verified", "verify")):
+        assert sum(share["count"] for share in outcome[people].values()) == outcome[kind]["hits"]["count"]
+    assert [row["false_accepts"] for row in outcome["hits_by_false_accepts"]] == [0]
+    assert "were the threshold set on these files" in run("evaluate", VISITS, "--strangers", STRANGERS).stdout
+
+
+def test_hits_by_false_accepts_count_wrong_names_and_poor_audio_as_misses():
+    def outcome(truth, *scores):
+        return Outcome(Path(), truth, None, "no_match", None, 3, np.array(scores) if scores else None)
+
+    strangers = [outcome(None, score, -1) for score in range(20)]
+    members = [outcome("a", 19.5, 0), outcome("a", 18.5, 0), outcome("a", 17.5, 0), outcome("a", 30, 31), outcome("b")]
+    rows = trade_offs("ab", strangers + members)
+    assert [(row.false_accepts, row.hits.count, row.hits.total) for row in rows] == [
+        (0, 1, 5),
+        (0.05, 2, 5),
+        (0.1, 3, 5),
+    ]
+
+
+def test_identify_takes_folders_and_finds_the_bundle(home):
+    lines = [json.loads(line) for line in run("identify", VISITS / "john", "--json").stdout.splitlines()]
+    assert [(Path(line["file"]).name, line["candidate"]) for line in lines] == [(f"{n}.opus", "john") for n in "123"]
+    assert all(0.5 < line["probability"] <= 1 for line in lines)

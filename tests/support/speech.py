@@ -31,7 +31,7 @@ def visit(voice: str) -> np.ndarray:
 
 
 def build_bundle(output: Path, members: tuple[str, ...] = MEMBERS) -> Path:
-    from edge_vp.training.builder import build
+    from edge_vp import build
 
     voices = output.with_suffix(".voices")
     for name in members:

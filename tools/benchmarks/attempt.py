@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_vp import Recognizer
-from edge_vp.training.builder import build
+from edge_vp import Recognizer, build
 from tools.benchmarks.common import attempts, cpu_ms, recordings, table
 from tools.benchmarks.peers import Sherpa, enrolled, resemblyzer
 

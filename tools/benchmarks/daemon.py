@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from wyoming.event import read_event, write_event
 
+from edge_vp import build
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
-from edge_vp.training.builder import build
 from tests.support.alsa import FifoMicrophone
 from tests.support.assist import SpeechToText, command_events, proxy_site
 from tests.support.node import cpu_s

@@ -10,14 +10,13 @@ from unittest.mock import patch
 import numpy as np
 import soundfile
 
-from edge_vp import Meeting, Recognizer, diarize
+from edge_vp import Meeting, Recognizer, build, diarize
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
 from edge_vp.diarization import agglomeration
 from edge_vp.diarization.meeting import Turn
 from edge_vp.diarization.rttm import read_rttm
 from edge_vp.diarization.scoring import Score, score
-from edge_vp.training.builder import build
 from tools.benchmarks.common import run_command, table
 from tools.render_meeting_videos import render_meeting
 

@@ -15,7 +15,7 @@ from edge_vp.recognition.quality import Quality
 from edge_vp.recognition.recognizer import Recognizer
 
 PATIENCE_S = 20
-"""The sitting ends after this long without speech."""
+"""The session ends after this long without speech."""
 LONGEST_STRUGGLE_S = 90
 """And after this long without a good take."""
 _PAUSE_S = 0.6
@@ -29,7 +29,7 @@ _HINT_AFTER_S = 8
 _FINDINGS = {"clipped": "clipped", "too_noisy": "too noisy", "narrowband": "muffled"}
 
 
-class Sitting:
+class RecordingSession:
     """Time is counted in audio, so it behaves the same however fast the blocks come."""
 
     def __init__(self, recognizer: Recognizer, name: str, target_s: float) -> None:
@@ -62,6 +62,10 @@ class Sitting:
         for start in range(0, len(block.samples), _STEP_SAMPLES):
             if not self.over:
                 self._step(block._replace(samples=block.samples[start : start + _STEP_SAMPLES]))
+        if block.last and not self.over:  # a satellite cuts the pause short, and its next command does not follow on
+            self._judge_take()
+            self._begin_take()
+            self._stream, self._quiet_s = FrameStream(self._recognizer.bundle.background.front_end), 0.0
 
     def _step(self, block: Block) -> None:
         frames = self._stream.push(block.samples)

@@ -1,15 +1,12 @@
-"""Finding the configuration, the bundle, the voices folder and the microphone from what the owner gave."""
+"""Finding the configuration, the bundle and the voices folder from what the owner gave."""
 
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from edge_vp.config.loader import load_config
-from edge_vp.config.settings import AudioSettings, Config
-from edge_vp.enrollment.home import Home
+from edge_vp.config.settings import Config
 from edge_vp.errors import ConfigError
 
 LOCAL_CONFIG, SERVICE_CONFIG = Path("config.yaml"), Path("/etc/edge-vp/config.yaml")
@@ -17,13 +14,12 @@ DEFAULT_BUNDLE = Path("home.evp")
 
 
 @dataclass
-class Place:
+class Paths:
     """The configuration is read only if something is needed from it."""
 
     given_config: Path | None = None
     bundle: Path | None = None
     voices: Path | None = None
-    device: str | None = None
 
     @property
     def config_file(self) -> Path | None:
@@ -42,11 +38,13 @@ class Place:
         return load_config(file) if (file := self.config_file) else None
 
     @property
-    def home(self) -> Home:
-        bundle = self.bundle or (self.config.bundle if self.config else DEFAULT_BUNDLE)
-        return Home(bundle, self.voices or bundle.parent / "voices")
+    def bundle_file(self) -> Path:
+        return self.bundle or (self.config.bundle if self.config else DEFAULT_BUNDLE)
 
     @property
-    def microphone(self) -> AudioSettings:
-        settings = self.config.audio if self.config else AudioSettings()
-        return replace(settings, device=self.device or settings.device)
+    def voices_folder(self) -> Path:
+        return self.voices or usual_voices(self.bundle_file)
+
+
+def usual_voices(bundle: Path) -> Path:
+    return bundle.parent / "voices"

@@ -1,5 +1,6 @@
 """A folder of voices: one folder a person, with recordings at any depth."""
 
+import hashlib
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ MOST_MINUTES = 30
 """Of one person's recordings together."""
 LONGEST_NAME = 100
 _LITTER = ("__MACOSX", "@eaDir", "lost+found")
+_BLANK_LETTERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
+_JOINERS = "\u200c\u200d"
 
 
 def checked_name(text: str) -> str:
@@ -26,6 +29,28 @@ def checked_name(text: str) -> str:
             f"{text!r} cannot be a name; use 1 to {LONGEST_NAME} printable characters, with no slash or leading dot"
         )
     return name
+
+
+def check_new_name(name: str) -> None:
+    """Stricter than `checked_name`, which must go on taking the names that bundles already hold."""
+
+    def invisible(at: int) -> bool:
+        letter = name[at]
+        if letter in _JOINERS or "VARIATION SELECTOR" in unicodedata.name(letter, ""):  # Persian and emoji need them
+            return at == 0 or name[at - 1].isascii() or (letter in _JOINERS and at == len(name) - 1)
+        return letter in _BLANK_LETTERS or unicodedata.category(letter) == "Cf"
+
+    if any(map(invisible, range(len(name)))) or unicodedata.category(name[0]).startswith("M"):
+        raise EnrollmentError(f"{name!a} cannot be a name, as it has invisible characters; type it again")
+    if name in _LITTER:
+        raise EnrollmentError(f"{name} cannot be a name, as builds skip such a folder; choose another")
+
+
+def digest(content: np.ndarray | str) -> bytes:
+    """Of a recording's samples, or of a name."""
+    return hashlib.sha256(content.encode(errors="replace") if isinstance(content, str) else content.tobytes()).digest()[
+        :8
+    ]
 
 
 def person_folders(voices: Path) -> dict[str, Path]:
