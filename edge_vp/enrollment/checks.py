@@ -42,8 +42,10 @@ def check_additions(
     recognizer: Recognizer, name: str, earlier: Sequence[np.ndarray], new: Mapping[str, np.ndarray]
 ) -> None:
     """Each must sound like the person, either as enrolled or once the additions that do are part of their model."""
-    unlike = [label for label, samples in new.items() if _score(recognizer, name, label, samples) < _LEAST_OWN_SCORE]
-    if unlike and len(unlike) < len(new):
+    scores = {label: _score(recognizer, name, label, samples) for label, samples in new.items()}
+    unlike = [label for label, score in scores.items() if score < _LEAST_OWN_SCORE]
+    # Only if they are like the person on the whole: one lucky clip must not vouch for a stranger's others.
+    if unlike and np.mean(list(scores.values())) > _LEAST_OWN_SCORE and 2 * len(unlike) < len(new):
         old, alike = recognizer.bundle, [samples for label, samples in new.items() if label not in unlike]
         people = [person for person in old.people if person.name != name]
         people.append(enroll(old.background, recognizer.scorer.embedder, name, [*earlier, *alike]))

@@ -19,7 +19,7 @@ from edge_vp.recognition.scoring import EmbeddingScoring
 MOST_CLIPS = 2000
 _CLIPS = "unrecognised-*.wav"
 _LONGEST_S = 120
-_SAME_VOICE = 0.45
+_SAME_VOICE = 0.4
 """The mean cosine at which groups merge. A split voice costs a key press, but a mixed group lets a stranger in."""
 
 

@@ -32,7 +32,7 @@ class Surroundings:
             self._noises[self.rng.integers(len(self._noises))],
         )
         noise = noise.take(self.rng.integers(len(noise)) + np.arange(len(samples)), mode="wrap")
-        mixed = sound / sound.std() + noise / (noise.std() + 1e-9) * 10 ** (-snr_db / 20)
+        mixed = sound / (sound.std() + 1e-9) + noise / (noise.std() + 1e-9) * 10 ** (-snr_db / 20)
         return (mixed * min(samples.std(), 1 / np.abs(mixed).max())).astype(np.float32)
 
 

@@ -79,14 +79,20 @@ def repeats(guard: ReplayGuard, series: Iterable[list[np.ndarray]]) -> Iterator[
             guard.record(Grant("a", fingerprint(take)))
 
 
+def against_enrollment(guard: ReplayGuard, voices: Path, half: slice) -> Iterator[bool]:
+    """Not against each other, because these visits share some words sample for sample."""
+    for name, enrolled in list(recordings(voices / "commands" / "enroll").items())[half]:
+        guard.record(Grant("a", fingerprint(np.concatenate(enrolled))))
+        yield from (refused(guard.listen(), visit) for visit in recordings(voices / "commands" / "visits")[name])
+
+
 def command_series(speakers: list[Path]) -> Iterator[list[np.ndarray]]:
     for speaker in speakers:
         words = defaultdict(list)
         for file in audio_files(speaker):
             words[file.name.split("-")[0]].append(file)
         if len(repeated := [files for files in words.values() if len(files) > 1]) > 1:
-            takes = [np.concatenate([read_audio(files[take]) for files in repeated[:2]]) for take in (0, 1)]
-            yield takes
+            yield [np.concatenate([read_audio(files[take]) for files in repeated[:2]]) for take in (0, 1)]
 
 
 def digit_series(digits: Path, half: slice) -> Iterator[list[np.ndarray]]:
@@ -145,15 +151,14 @@ def main(corpus: Path, voices: Path, digits: Path, tuning: bool) -> None:
         click.echo(f"A decision costs {decision_ms(guard, clips):.1f} ms of CPU with a full store.\n")
         header = ("", "attempts", "refused")
         click.echo(table("Replays", header, replays(guard, clips, world)))
-        arabic = recordings(voices / "commands" / "enroll"), recordings(voices / "commands" / "visits")
         dry = list(digit_series(digits, slice(3) if tuning else slice(3, None)))
         in_rooms = [[world.heard(take, room, 25) for take in takes] for takes in dry for room in [world.room()]]
         honest = {
             "Speech Commands": command_series(speakers["commands"]),
-            "Arabic commands": [arabic[0][name] + arabic[1][name] for name in list(arabic[0])[half]],
             "digits, 50 times, in a room": in_rooms,
         }
-        click.echo(table("Honest", header, [row(name, repeats(guard, series)) for name, series in honest.items()]))
+        rows = [row(name, repeats(guard, series)) for name, series in honest.items()]
+        click.echo(table("Honest", header, [*rows, row("Arabic commands", against_enrollment(guard, voices, half))]))
         for name in ("dry", "verify"):  # each in a store of its own, as their audio has been heard above
             guard = ReplayGuard(Path(work, name))
             guard.enroll({"a": ()})
