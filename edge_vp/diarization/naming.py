@@ -15,8 +15,10 @@ from edge_vp.diarization.rttm import as_field
 from edge_vp.models.vectors import unit
 from edge_vp.recognition.recognizer import Recognizer
 
-_ATTEMPT_S = 15
-"""With its pauses, this holds as much speech as an attempt takes."""
+_ATTEMPT_S, _MOST_ATTEMPTS = 11, 5
+"""With its pauses, an excerpt of this length holds about as much speech as an attempt takes."""
+_INDEPENDENCE = 1 / 3
+"""n attempts through one microphone are worth n to this power; independent ones would be worth n."""
 _MOTION_STEP = 10
 CAMERA_SURENESS = 2.75
 """A camera must follow a speaker this many standard deviations better than chance."""
@@ -24,14 +26,30 @@ CAMERA_SURENESS = 2.75
 
 def identify_speakers(recording: Recording, meeting: Meeting, recognizer: Recognizer, *, join: bool) -> dict[str, str]:
     """The enrolled person by speaker. Unless they are to be joined, only the best of a person's speakers is named."""
-    sounds = speaker_audio(recording.blocks(), meeting.turns, meeting.talk_time_s, _ATTEMPT_S)
-    # One attempt a speaker, so that the bundle's false-accept rate holds for each stranger in the meeting.
-    results = {speaker: recognizer.identify(samples, SAMPLE_RATE) for speaker, samples in sounds.items()}
+    sounds = speaker_audio(recording.blocks(), meeting.turns, meeting.talk_time_s, (_MOST_ATTEMPTS + 0.5) * _ATTEMPT_S)
+    found = [(*match, speaker) for speaker, samples in sounds.items() if (match := _identify(samples, recognizer))]
     people: dict[str, str] = {}
-    for speaker in sorted(results, key=lambda speaker: -results[speaker].score):
-        if (person := results[speaker].speaker) and (join or person not in people.values()):
+    for _, person, speaker in sorted(found, reverse=True):
+        if join or person not in people.values():
             people[speaker] = person
     return people
+
+
+def _identify(samples: np.ndarray, recognizer: Recognizer) -> tuple[float, str] | None:
+    """The score and the person. Scores are pooled, since the best of several attempts would favour strangers."""
+    excerpts = np.array_split(samples, np.clip(len(samples) // (_ATTEMPT_S * SAMPLE_RATE), 1, _MOST_ATTEMPTS))
+    attempts = [recognizer.identify(excerpt, SAMPLE_RATE, all_scores=True) for excerpt in excerpts]
+    attempts = [attempt for attempt in attempts if attempt.reason in ("match", "no_match", "ambiguous")]
+    if not attempts:
+        return None
+    # Older bundles' scores are not likelihood ratios, so they do not add up.
+    worth = 1 if recognizer.cannot_grant else len(attempts) ** _INDEPENDENCE
+    scores = {name: worth * float(np.mean([one.scores[name] for one in attempts])) for name in recognizer.names}
+    if not (passing := [(score, name) for name, score in scores.items() if score > attempts[0].threshold]):
+        return None
+    score, name = max(passing)
+    clear = len(passing) == 1 or 2 * sum(attempt.speaker == name for attempt in attempts) > len(attempts)
+    return (score, name) if clear else None
 
 
 def named(meeting: Meeting, people: Mapping[str, str], cameras: Sequence[str], intensity: np.ndarray) -> Meeting:
