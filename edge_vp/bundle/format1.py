@@ -15,7 +15,7 @@ from edge_vp.models.channel import Gallery
 from edge_vp.models.gmm import Gmm
 from edge_vp.models.vptree import VpTree
 
-_RULE = schema.DecisionRule(offset=0.65, slope=0.46, lead=0.5, floor=1.5, early_share=0.25)
+_RULE = schema.DecisionRule(offset=0.65, slope=0.46, lead=0.5, floor=1.5, early_share=0.25, full_rate_s=10)
 
 
 class _Encoder(msgspec.Struct):

@@ -56,7 +56,7 @@ class SupervectorMethod(msgspec.Struct, frozen=True, tag="supervectors"):
 
 
 class DecisionRule(msgspec.Struct, frozen=True):
-    """A sequential test with one threshold, fitted to the share of strangers who pass it at any look."""
+    """A sequential test whose thresholds are fitted to the share of strangers who pass at any look."""
 
     offset: float
     slope: float
@@ -66,10 +66,12 @@ class DecisionRule(msgspec.Struct, frozen=True):
     """Below this score, the speech is surely someone else's."""
     early_share: float = 1.0
     """Of the rate, for looks before the last."""
+    full_rate_s: float = 3.0
+    """A look at more speech than this gets less of the rate in proportion, since looks add up."""
 
-    def threshold(self, rate: float, people: int) -> float:
+    def threshold(self, rate: float, people: int, speech_s: float = 0) -> float:
         """The score that a stranger passes with at most this probability, against any of this many people."""
-        return self.offset + self.slope * math.log(people / rate)
+        return self.offset + self.slope * math.log(people / rate * max(1, speech_s / self.full_rate_s))
 
 
 class Background(msgspec.Struct, frozen=True):

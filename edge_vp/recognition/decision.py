@@ -28,7 +28,7 @@ def decide(
     fault, times = quality.fault(), (round(1000 * quality.speech_s), evidence.start_s, evidence.end_s)
     if not names:
         return Result(None, 0.0, fault or "no_match", 0.0, *times)
-    threshold = scorer.rule.threshold(rate, len(names) if claim is None else 1)
+    threshold = scorer.rule.threshold(rate, len(names) if claim is None else 1, quality.speech_s)
     if not quality.frames or (fault == "no_speech" and not everyone):
         return Result(None, 0.0, "no_speech", threshold, *times)
     embedding = evidence.embedding()

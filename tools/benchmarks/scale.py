@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from edge_vp.recognition.summaries import Summariser
-from edge_vp.training.enrollment import Member, enroll
+from edge_vp.training.enrollment import enroll
 
 from edge_vp import Recognizer
 from edge_vp.bundle.format import write

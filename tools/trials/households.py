@@ -61,10 +61,12 @@ class System:
         return recognizer
 
 
-def draw_households(rng: np.random.Generator, here: Members, elsewhere: Members | None) -> Iterator[Household]:
+def draw_households(
+    rng: np.random.Generator, here: Members, elsewhere: Members | None, sizes: Sequence[int | None] = SIZES
+) -> Iterator[Household]:
     """For each size and arrangement, everyone is in one household. `here` enrolled at the listening microphone."""
     names = [name for name in here if name in (elsewhere or here)]
-    for size in SIZES:
+    for size in sizes:
         count, order = size or len(names), rng.permutation(names).tolist()
         for first in range(0, len(names) - count + 1, count) if names else ():
             chosen = order[first : first + count]
