@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from edge_vp import Recognizer
 from edge_vp.bundle import format as container
 from edge_vp.bundle.schema import Bundle
-from edge_vp.features.detector import Layer
 from edge_vp.errors import BundleError
+from edge_vp.features.detector import Layer
 from edge_vp.training.background import DATA
 from tests.support.speech import build_bundle
 

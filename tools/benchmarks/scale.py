@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from edge_vp.training.enrollment import enroll
 
 from edge_vp import Recognizer
 from edge_vp.bundle.format import write

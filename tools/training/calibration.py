@@ -62,7 +62,7 @@ def _pairs(system: System, condition: Condition) -> Iterator[Pairs]:
             quality, heard = Quality(front_end), spoken.take(slice(count))
             quality.add(heard)
             if not quality.fault():
-                looks.append((speaker, embed(system.embedder, heard), conditions(quality.speech_s, quality.snr)))
+                looks.append((speaker, embed(system.plain, heard), conditions(quality.speech_s, quality.snr)))
     for arrangement, size, people in condition.households if looks else ():
         if size is None and arrangement != "one":
             scoring, everyone = make_scoring(system.background, people), np.arange(len(people))

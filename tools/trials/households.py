@@ -40,15 +40,15 @@ class System:
 
     def __init__(self, background: Background, network: Network | None = None) -> None:
         self.background, self.network = background, network
-        self._plain = make_embedder(background, network)
-        self.embedder = RememberingEmbedder(self._plain)
+        self.plain = make_embedder(background, network)
+        self.embedder = RememberingEmbedder(self.plain)
 
     def enroll(self, people: People) -> Members:
         """Without those whom the product refuses."""
         members = {}
         for name, recordings in people.enrollments.items():
             with suppress(EnrollmentError):
-                members[name] = enroll(self.background, self._plain, name, recordings)
+                members[name] = enroll(self.background, self.plain, name, recordings)
         return members
 
     def attempts(self, people: People, lengths: Sequence[float]) -> list[Attempt]:
