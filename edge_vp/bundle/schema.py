@@ -62,8 +62,8 @@ class DecisionRule(msgspec.Struct, frozen=True):
     slope: float
     lead: float = 3.0
     """How far the winner must be ahead of another who also passes."""
-    floor: float = -2.0
-    """Below this score, the speech is surely someone else's."""
+    floor: float = 0.0
+    """Below this score, the speech is taken to be someone else's."""
     early_share: float = 1.0
     """Of the rate, for looks before the last."""
     full_rate_s: float = 3.0

@@ -45,9 +45,11 @@ def test_every_processors_tile_gives_the_same_product(monkeypatch, at_once):
     layer, x = Dense.of(banded, rng.normal(size=80)), rng.standard_normal((7, 80), np.float32)
     expected = layer(x).reshape(7, -1, LANES)
     monkeypatch.setattr(dense, "_PANELS_AT_ONCE", at_once)
-    multiply = kernel(cached=False)(dense._multiply.py_func)
+    multiply = kernel(cached=False)(dense.multiply.py_func)
     for chosen in [2], [4, 0, 3], [0, 1, 2, 3]:
-        np.testing.assert_array_equal(multiply(layer, x, np.array(chosen)), expected[:, chosen].reshape(7, -1))
+        np.testing.assert_array_equal(
+            multiply(layer, x, np.array(chosen), np.arange(7)), expected[:, chosen].reshape(7, -1)
+        )
 
 
 def spectra(frames):
