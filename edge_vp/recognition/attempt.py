@@ -27,10 +27,9 @@ class _Window:
 
     def __init__(self, evidence: Evidence, rate: float) -> None:
         self.evidence, self.rate, self.looks = evidence, rate, list(LOOKS_S)
-
-    @property
-    def wanted(self) -> int:
-        return self.evidence.room_for(self.looks[0])
+        self.wanted = evidence.room_for(LOOKS_S[0])
+        """Frames of speech until the next look."""
+        self.judged: tuple[tuple[int, float], Result] | None = None
 
 
 class Attempt:
@@ -56,6 +55,7 @@ class Attempt:
         rows, end, stop = self._pauses.scan(frames, first_frame, start, min(w.wanted for w in self._windows))
         for window in self._windows:
             window.evidence.add(frames, rows, first_frame)
+            window.wanted -= len(rows)
         return end, None if stop == Stop.BLOCK_ENDS else self._look(stop)
 
     def due_at(self, frames: int) -> int:
@@ -74,10 +74,18 @@ class Attempt:
             due = [window for window in self._windows if not window.wanted]
             for window in due:
                 window.looks.pop(0)
+                window.wanted = window.evidence.room_for(*window.looks[:1])
             return Look(self._decide(due, early=bool(whole.looks)), stop, not whole.looks)
         if stop in (Stop.PAUSE, Stop.TOO_LONG):
             return Look(self.standing(), stop, True)
-        look = Look(self.standing(early=True), stop, False) if stop == Stop.SHORT_PAUSE else None
+        look = None
+        if stop == Stop.SHORT_PAUSE:
+            fault = self.evidence.quality.fault()
+            look = Look(
+                Result(None, 0.0, fault) if fault and len(self._windows) == 1 else self.standing(early=True),
+                stop,
+                False,
+            )
         if self._phrases and self.evidence.room_for(LEAST_SOUND_S) <= 0:
             self._windows = [whole, _Window(self._scorer.new_evidence(), LATER_SHARE * whole.rate)]
         return look
@@ -85,8 +93,15 @@ class Attempt:
     def _decide(self, windows: list[_Window], early: bool) -> Result:
         """The first window's result, unless the phrase names someone: theirs is then the voice being heard."""
         share = self._scorer.rule.early_share if early else 1
-        results = [
-            decide(self._scorer, window.evidence, share * window.rate, claim=self._claim, also=self._also)
-            for window in windows
-        ]
-        return results[-1] if results[-1].speaker else results[0]
+        for phrase in windows[1:]:
+            if not phrase.evidence.quality.fault() and (result := self._result(phrase, share)).speaker:
+                return result
+        return self._result(windows[0], share)
+
+    def _result(self, window: _Window, share: float) -> Result:
+        """A pause brings a second look at the same evidence."""
+        state = window.evidence.quality.frames, share
+        if not window.judged or window.judged[0] != state:
+            result = decide(self._scorer, window.evidence, share * window.rate, claim=self._claim, also=self._also)
+            window.judged = state, result
+        return window.judged[1]

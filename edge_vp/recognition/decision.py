@@ -56,4 +56,4 @@ def _probability(scorer: Scorer, scores: list[float]) -> float | None:
     if not scorer.calibrated:
         return None
     best, stranger = max(scores), math.log(len(scorer.names) * STRANGER_PRIOR / (1 - STRANGER_PRIOR))
-    return 1 / sum([math.exp(min(score - best, 50)) for score in (stranger, *scores)])
+    return 1 / (math.exp(min(stranger - best, 50)) + sum([math.exp(score - best) for score in scores]))
