@@ -75,7 +75,7 @@ def all_conditions(corpus: Corpus) -> Iterator[Condition]:
 
 
 def measure(
-    system: System, conditions: Iterable[Condition], lengths: Sequence[float] = LENGTHS_S, strangers: int = 300
+    system: System, conditions: Iterable[Condition], lengths: Sequence[float] = LENGTHS_S, strangers: int = 120
 ) -> Counts:
     """Each cell gets about this many strangers' attempts, and every attempt by a member."""
     counts: Counts = defaultdict(Counter)
