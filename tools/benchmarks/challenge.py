@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import click
 import numpy as np
@@ -15,6 +15,7 @@ from edge_vp.antispoofing.challenge import Challenger
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.audio.files import audio_files, read_audio
 from edge_vp.recognition.result import Result
+from edge_vp.recognition.stream import Verification
 from tools.benchmarks.common import table
 from tools.benchmarks.playback import Surroundings, blocks
 from tools.benchmarks.replay import FOLDER, Row, row
@@ -42,6 +43,13 @@ class AnyVoice:
 
     def finish(self) -> Result:
         return Result("anyone", 0, "match")
+
+
+class Unchallenged:
+    """Stands in for a challenger, so that the voice alone decides."""
+
+    def verification(self, recognizer: Recognizer, _: str, claim: str) -> Verification:
+        return recognizer.verification(claim)
 
 
 def five_digits(corpus: Path, transcripts: Path) -> Iterator[Answer]:
@@ -96,8 +104,8 @@ def voices(answers: list[Answer], world: Surroundings, network: Path | None) -> 
         build(work, Path(work, "home.evp"), network=network)
         recognizer = Recognizer.load(Path(work, "home.evp"))
 
-    def granted(digits: str, samples: np.ndarray, claim: str) -> bool:
-        return passes(recognizer, challenger, digits, world.heard(samples, room, 20), claim)
+    def granted(digits: str, samples: np.ndarray, claim: str, judge: Any = challenger) -> bool:
+        return passes(recognizer, judge, digits, world.heard(samples, room, 20), claim)
 
     def under(digits: np.ndarray, recording: np.ndarray, gain_db: float) -> np.ndarray:
         loud = np.flatnonzero(np.abs(digits) > 0.1 * np.abs(digits).max())
@@ -106,6 +114,11 @@ def voices(answers: list[Answer], world: Surroundings, network: Path | None) -> 
         return mixed
 
     yield row("members", (granted(a.digits, a.samples, str(n)) for n, a in enumerate(members) for _ in range(3)))
+    plain = Unchallenged()
+    yield row(
+        "members, by voice alone",
+        (granted(a.digits, a.samples, str(n), plain) for n, a in enumerate(members) for _ in range(3)),
+    )
     pairs = [(name, strangers[(int(name) + i) % len(strangers)]) for name in recorded for i in range(3)]
     attacks = {
         "a stranger alone": lambda digits, _: digits,

@@ -102,26 +102,31 @@ def digit_series(digits: Path, half: slice) -> Iterator[list[np.ndarray]]:
 
 
 def through_verify(guard: ReplayGuard, voices: Path, work: Path, world: Surroundings) -> Iterator[Row]:
-    """As the daemon does it, counting only attempts whose voice passes."""
+    """As the daemon does it, counting only attempts whose voice passes. Through a small loudspeaker none would."""
     build(voices / "clean" / "enroll", work / "home.evp")
     recognizer = Recognizer.load(work / "home.evp")
 
-    def verify(name: str, samples: np.ndarray) -> bool | None:
+    def verify(name: str, samples: np.ndarray, *, remember: bool = False) -> bool | None:
         check, attempt, outcome = recognizer.verification(name), guard.listen(), None
         for block in blocks(np.pad(samples, (0, 2 * SAMPLE_RATE))):
             attempt.push(block)
             if outcome is None and (result := check.push(block)) and result.speaker:
                 if outcome := attempt.replayed(result):
                     break
-                attempt.remember(name)
+                if remember:
+                    attempt.remember(name)
         return outcome
 
     visits = [(name, clip) for name, own in recordings(voices / "clean" / "visits").items() for clip in own]
-    first = [(name, clip, verify(name, clip)) for name, clip in visits]
+    first = [(name, clip, verify(name, clip, remember=True)) for name, clip in visits]
     yield row("first visits", (outcome for *_, outcome in first if outcome is not None))
-    granted = [(name, clip, played(clip, world)) for name, clip, outcome in first if outcome is False]
-    cut = [verify(name, again[excerpt_start(clip, world.rng) :][:EXCERPT]) for name, clip, again in granted[::2]]
-    whole = [verify(name, again) for name, _, again in granted[1::2]]
+    granted = [
+        (name, clip, world.heard(through_codec(clip, world.rng), world.room(), 30))
+        for name, clip, outcome in first
+        if outcome is False
+    ]
+    cut = [verify(name, again[excerpt_start(clip, world.rng) :][:EXCERPT]) for name, clip, again in granted]
+    whole = [verify(name, again) for name, _, again in granted]
     yield row("those played back, whole", (outcome for outcome in whole if outcome is not None))
     yield row("those played back, 1.5 s", (outcome for outcome in cut if outcome is not None))
 
