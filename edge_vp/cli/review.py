@@ -74,7 +74,7 @@ def _as_data(group: "Group") -> dict[str, Any]:
 
 def _show(group: "Group", names: tuple[str, ...], left: int) -> None:
     count, scores = len(group.clips), group.scores
-    verdict = f"likely {group.likely}" if group.likely else "like no member" if scores else "nobody to compare"
+    verdict = f"likely {group.likely}" if group.likely else "no likely member" if scores else "nobody to compare"
     if group.clips[0].direction is None:
         verdict = "no speech"
     head = f"\n{count} clip{'s' * (count > 1)}, {group.seconds:.0f} s: {verdict}  ({left} more to go)"

@@ -46,8 +46,9 @@ class Group(NamedTuple):
 
     @property
     def likely(self) -> str | None:
-        """The best member, if the voice is more like theirs than like a stranger's."""
-        return next((name for name, score in self.scores.items() if score > 0), None)
+        """The best member, at odds of two to one or better if half of all clips are strangers'."""
+        scores = self.scores
+        return next((name for name, score in scores.items() if score > np.log(2 * len(scores))), None)
 
     def read(self) -> dict[str, np.ndarray]:
         """Without any that the daemon has since deleted to make room."""

@@ -67,7 +67,7 @@ def test_missing_earlier_recordings_are_never_dropped_unasked(home, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["john", AWB / "1.opus"], "1.opus does not sound like john"),
+        (["lj", AWB / "1.opus"], "1.opus does not sound like lj"),
         (["john", CLIPS / "visits/lj/3.opus"], "sounds like lj"),
         (["john", "silence.wav"], "no_speech"),
         (["pair", CLIPS / "voices/john", CLIPS / "voices/lj"], "two people"),
@@ -100,7 +100,7 @@ def test_a_refusal_is_one_line_and_changes_nothing(home, tmp_path, arguments, me
 
 
 def test_force_overrules_a_doubt(home):
-    assert report("enroll", "john", AWB / "1.opus", "--force")["new_recordings"] == 1
+    assert report("enroll", "lj", AWB / "1.opus", "--force")["new_recordings"] == 1
 
 
 def test_a_damaged_bundle_is_not_replaced_by_a_household_of_one(home):
@@ -195,4 +195,4 @@ def test_names_that_need_joiners_are_taken(name):
 
 
 def test_a_stranger_s_clip_is_not_carried_in_by_genuine_ones(home):
-    assert "1.opus does not sound like john" in refusal("enroll", "john", CLIPS / "visits/john", AWB / "1.opus")
+    assert "1.opus does not sound like lj" in refusal("enroll", "lj", CLIPS / "visits/lj", AWB / "1.opus")
