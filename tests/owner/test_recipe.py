@@ -70,20 +70,20 @@ def test_a_network_is_added_to_everyone_or_to_nobody(home, tmp_path):
 
 @pytest.mark.parametrize("known_by", ["name", "recordings", "voice"])
 def test_a_stranger_who_enrolls_is_no_stranger_any_more(home, known_by):
-    Path("voices/john").rename("john")
     shutil.copytree(CLIPS / "strangers/rms", "others/rms")
-    report(*BUILD, "--force", "--strangers", "others")
-    true_strangers = recipe()[3]
+    report(*BUILD, "--strangers", "others")
+    true_strangers, fair = recipe()[3], offsets(home)["john"]
+    Path("voices/john").rename("john")
     theirs = "john" if known_by == "recordings" else CLIPS / "visits/john"
     shutil.copytree(theirs, "others/John" if known_by == "name" else "others/lodger")
-    report(*BUILD)
+    report(*BUILD, "--force")
     assert recipe()[3] > true_strangers
     warnings = report("enroll", "john", "john")["warnings"]
     assert any("no longer count" in warning for warning in warnings) == (known_by == "voice")
     for change in (["inspect"], BUILD, ["remove", "john"], BUILD):
         report(*change)
         assert recipe()[3] == true_strangers
-        assert offsets(home).get("john", 0) < 0.5
+        assert offsets(home).get("john", fair) == pytest.approx(fair, abs=0.01)
     assert b"john" not in home.bundle.read_bytes().lower().replace(str(Path.cwd()).encode().lower(), b"")
 
 
