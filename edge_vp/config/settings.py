@@ -158,11 +158,6 @@ class Config(Struct, frozen=True, kw_only=True):
         return {source.name or self.node: source for source in self.inputs or default}
 
     @property
-    def audio(self) -> AudioSettings:
-        """The first source."""
-        return next(iter(self.inputs), AudioSettings())
-
-    @property
     def node_id(self) -> str:
         """The node's name in ASCII, for file names and identifiers. Different names give different results."""
         plain = re.sub(r"[^a-zA-Z0-9_-]", "_", self.node)

@@ -23,16 +23,17 @@ def load(folder: Path, text: str | bytes) -> Config:
 
 def test_the_example_loads_with_paths_relative_to_it(tmp_path):
     config = load(tmp_path, EXAMPLE)
-    assert (config.node, config.bundle, config.audio.device) == ("front-door", tmp_path / "home.evp", "USB")
+    assert (config.node, config.bundle) == ("front-door", tmp_path / "home.evp")
+    assert config.inputs[0].device == "USB"
     assert config.mqtt.address == ("127.0.0.1", 1883)
     assert config.unrecognised is None
 
 
 def test_the_example_loads_with_every_line_uncommented(tmp_path):
     text = re.sub(r"(?m)^( *)# ( *[a-z_]+:)", r"\1\2", EXAMPLE)
-    assert load(tmp_path, re.sub("(?m)^  (url|ca_file|password_file: credentials/).*", "", text)).audio.channel == 1
+    assert load(tmp_path, re.sub("(?m)^  (url|ca_file|password_file: credentials/).*", "", text)).inputs[0].channel == 1
     config = load(tmp_path, re.sub("(?m)^  (device|rate|channels):.*", "", text))
-    assert config.audio.label == "stream rtsp://doorbell.local:554"
+    assert config.inputs[0].label == "stream rtsp://doorbell.local:554"
     assert config.wyoming == WyomingSettings(upstream="tcp://127.0.0.1:10300")
     assert config.verify == VerifySettings(source="porch")
     assert config.mqtt.tls.ca_file == tmp_path / "ca.pem"

@@ -100,6 +100,7 @@ def test_a_command_goes_through_a_pipeline_and_an_automation_acts_on_the_name(ho
         assert hass("speak", "stt.edge_vp_door", str(tmp_path / "command.raw")) == "play my music"
         assert site.observer.wait("test/said", since=since).payload.decode() == action
         assert hass("states")["sensor.door_last_speaker"] == ("unknown" if voice == "rms" else voice)
+        time.sleep(2)  # the recording is fed at once, whereas a spoken command takes this long
     assert site.observer.wait("test/spoke").payload == b"john at assist"
     wait_until(lambda: hass("states")["sensor.door_john_last_heard_at"] == "assist", "John's sensor")
     states = hass("states")
@@ -107,7 +108,6 @@ def test_a_command_goes_through_a_pipeline_and_an_automation_acts_on_the_name(ho
     assert states["sensor.door_lj_last_heard"].startswith("20")
     assert states["sensor.door_cori_last_heard"] == "unknown"
 
-    time.sleep(2)
     since = time.monotonic()
     hass("call", "conversation", "process", {"text": "play my music"})
     assert site.observer.wait("test/said", since=since).payload == b"no music"

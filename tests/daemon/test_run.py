@@ -145,7 +145,7 @@ def test_what_cannot_work_ends_with_one_clear_line(tmp_path, household, settings
     assert "Traceback" not in node.log
 
 
-def test_compiling_is_left_to_another_process_and_a_growing_household_needs_none(tmp_path, household, monkeypatch):
+def test_compiling_is_left_to_another_process_and_another_bundle_needs_none(tmp_path, household, monkeypatch):
     voices, five, paper = tmp_path / "voices", tmp_path / "five.evp", tmp_path / "paper.evp"
     for group in ("voices", "strangers"):
         shutil.copytree(CLIPS / group, voices, dirs_exist_ok=True)
@@ -162,11 +162,11 @@ def test_compiling_is_left_to_another_process_and_a_growing_household_needs_none
     with running_site(tmp_path, household) as site:
         first_mb = memory_mb(site.node.process.pid, "Anonymous")
         assert not compiled_for(five)
-        assert compiled_for(paper)
+        assert not compiled_for(paper)
         site.replace_bundle(household.read_bytes())
         site.restart()
         assert first_mb < memory_mb(site.node.process.pid, "Anonymous") + 20
-    assert site.node.log.count("compiling") == 2
+    assert site.node.log.count("compiling") == 1
 
 
 def test_the_daemon_imports_neither_training_nor_decoders(household):

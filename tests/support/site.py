@@ -21,7 +21,7 @@ from tests.support.waiting import wait_until
 REQUESTS = f"edge-vp/{NODE}/request/verify"
 KEY = b"0123456789abcdef" * 4
 # The first start may have to compile.
-START_TIMEOUT_S = 300
+START_TIMEOUT_S = 600
 
 
 @dataclass

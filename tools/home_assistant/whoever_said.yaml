@@ -40,12 +40,15 @@ triggers:
 variables:
   node: !input node
   source: !input source
-  # The event comes just before the text, so an older one belongs to another command.
-  recognised: >-
-    {{ has_value(node) and is_state_attr(node, 'event_type', 'identified') and is_state_attr(node, 'source', source)
-       and now() - as_datetime(states(node)) < timedelta(seconds=2) }}
-  speaker: "{{ state_attr(node, 'speaker') if recognised else none }}"
 actions:
+  # The event is sent just before the text, so an older one belongs to another command. A busy system reads it late.
+  - wait_template: >-
+      {{ has_value(node) and is_state_attr(node, 'source', source)
+         and now() - as_datetime(states(node)) < timedelta(seconds=2) }}
+    timeout: 1
+  - variables:
+      recognised: "{{ wait.completed and is_state_attr(node, 'event_type', 'identified') }}"
+      speaker: "{{ state_attr(node, 'speaker') if recognised else none }}"
   - if: "{{ recognised }}"
     then: !input actions
     else: !input otherwise
