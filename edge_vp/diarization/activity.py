@@ -26,7 +26,7 @@ def spoken_frames(frames: Frames) -> np.ndarray:
     """The detector's speech in one section, less what is too faint, too short or too doubtful."""
     spoken = np.zeros(frames.size, bool)
     if frames.speech.any():
-        odds, share = (uniform_filter1d(logit, SYLLABLE_FRAMES) for logit in (frames.speech_logit, frames.share_logit))
+        odds, share = speech_odds(frames), uniform_filter1d(frames.share_logit, SYLLABLE_FRAMES)
         clear = np.quantile(share[frames.speech], 0.8) - CLEAR_MARGIN
         for rows in phrases(np.flatnonzero(frames.speech), PHRASE_GAP_FRAMES):
             needed = LIKELY_LOGIT if share[rows].max() > clear else SURE_LOGIT
@@ -34,8 +34,17 @@ def spoken_frames(frames: Frames) -> np.ndarray:
     return spoken
 
 
+def speech_odds(frames: Frames) -> np.ndarray:
+    return uniform_filter1d(frames.speech_logit, SYLLABLE_FRAMES)
+
+
 def phrases(rows: np.ndarray, longest_gap: int) -> list[np.ndarray]:
     return np.split(rows, np.flatnonzero(np.diff(rows) > longest_gap + 1) + 1) if len(rows) else []
+
+
+def without_noises(labels: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """Sneezes and laughs can form a cluster. Beside people whose speech is beyond doubt, it is nobody."""
+    return np.where(np.isin(labels, labels[sure]), labels, NOBODY) if sure.any() else labels
 
 
 def with_pauses(labels: np.ndarray) -> np.ndarray:

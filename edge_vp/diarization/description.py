@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from edge_vp.bundle.schema import Background, EmbeddingMethod
-from edge_vp.diarization.activity import phrases, spoken_frames
+from edge_vp.diarization.activity import SURE_LOGIT, phrases, speech_odds, spoken_frames
 from edge_vp.embedding import embed
 from edge_vp.embedding.encoder import STEP_FRAMES
 from edge_vp.embedding.network import Network
@@ -26,6 +26,8 @@ _QUIETEST_BAND = 1e-7
 class Description(NamedTuple):
     spoken: np.ndarray
     """(frames,)"""
+    sure: np.ndarray
+    """(frames,) beyond doubt speech."""
     sizes: np.ndarray
     """(cells,) how many of the spoken frames each holds."""
     after_pause: np.ndarray
@@ -66,7 +68,9 @@ class Describer:
             spoken[rows] = True
         if not said:
             widths = frames.mel.shape[1], len(self._back_end.between), len(self._network_mean)
-            return Description(spoken, np.empty(0, int), spoken[:0], *(np.empty((0, n), np.float32) for n in widths))
+            return Description(
+                spoken, spoken, np.empty(0, int), spoken[:0], *(np.empty((0, n), np.float32) for n in widths)
+            )
         cells = [_even_parts(len(rows) // STEP_FRAMES, CELL_FRAMES // STEP_FRAMES) for rows in said]
         steps, after_pause = np.concatenate(cells), np.concatenate([np.arange(len(own)) == 0 for own in cells])
         sizes, speech = STEP_FRAMES * steps, frames.take(np.flatnonzero(spoken))
@@ -74,7 +78,8 @@ class Describer:
         spectra = _sums(logs, sizes) / sizes[:, None].astype(np.float32)
         pooled = window_sums(_sums(self._encoder.start().statistics(speech), steps), after_pause)
         voices = self._back_end.directions(self._encoder.embedding_of(pooled))
-        return Description(spoken, sizes, after_pause, spectra, voices, self._by_network(speech, sizes, cells))
+        sure = spoken & (speech_odds(frames) >= SURE_LOGIT)
+        return Description(spoken, sure, sizes, after_pause, spectra, voices, self._by_network(speech, sizes, cells))
 
     def _by_network(self, speech: Frames, sizes: np.ndarray, cells: Sequence[np.ndarray]) -> np.ndarray:
         """The network is slow, so its windows do not overlap."""

@@ -7,7 +7,7 @@ from os import PathLike
 import numpy as np
 
 from edge_vp.diarization import METHODS, NOBODY, agglomeration, initialisation
-from edge_vp.diarization.activity import spoken_frames, with_pauses
+from edge_vp.diarization.activity import spoken_frames, with_pauses, without_noises
 from edge_vp.diarization.channels import only_own, own_frames, separate_channels
 from edge_vp.diarization.clustering import label_speech
 from edge_vp.diarization.description import Describer, Description
@@ -67,6 +67,8 @@ def diarize(
         described = (_by_channel(recording, channels, describer, progress) if apart else []) or [mix]
         labels = label_speech(described, speakers)
         tracks = [_on_frames(description.spoken, own) for description, own in zip(described, labels, strict=True)]
+        if not speakers:
+            tracks = [without_noises(track, one.sure) for track, one in zip(tracks, described, strict=True)]
 
     turns = turns_of([with_pauses(labels) for labels in tracks], "speaker")
     found = tuple(map(Speaker, dict.fromkeys(turn.speaker for turn in turns)))

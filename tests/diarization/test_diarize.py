@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_vp import EdgeVpError, diarize
-from edge_vp.audio.files import audio_files
+from edge_vp.audio.files import audio_files, read_audio
 from edge_vp.diarization import METHODS, clustering, description
 from edge_vp.diarization.merging import Weights
 from edge_vp.diarization.recording import Recording
@@ -103,7 +103,7 @@ def test_any_excerpt_gives_ordered_turns_inside_it(trio, start_s, seconds, speak
 
 def test_the_network_has_a_say(trio, tmp_path, monkeypatch):
     network = write_network(tmp_path / "network.onnx")
-    vectors = cycle(np.eye(120)[:2].repeat(4, axis=0))
+    vectors = cycle(100 * np.eye(120)[:2].repeat(4, axis=0))
     # A network that hears two voices take turns, in a recording of one.
     monkeypatch.setattr(description, "embed", lambda network, frames: next(vectors))
     assert len(diarize(stage("lj", long=True).samples, 16000, network=network).speakers) > 1
@@ -149,8 +149,17 @@ def test_bad_requests_are_refused(options, message):
 
 
 @needs_corpus
-@pytest.mark.parametrize(("kind", "limit"), [("staged", 0.067), ("ami", 0.25)])
+@pytest.mark.parametrize(("kind", "limit"), [("staged", 0.02), ("ami", 0.25)])
 def test_error_on_the_corpus(kind, limit):
     paths = audio_files(VOICES / "meetings" / kind)
     scores = [score(diarize(path), read_rttm(path.with_suffix(".rttm"), path.stem)) for path in paths]
     assert np.average([one.der for one in scores], weights=[one.scored_s for one in scores]) <= limit
+
+
+@needs_corpus
+def test_sneezes_are_nobody():
+    speech = stage("john").samples
+    sneezes = np.concatenate([read_audio(path) for path in audio_files(VOICES / "noise/person-sneeze")])
+    meeting = diarize(np.concatenate((speech, sneezes)), 16000)
+    assert len(meeting.speakers) == 1
+    assert meeting.turns[-1].end_s < len(speech) / 16000
