@@ -17,6 +17,7 @@ Chairs, breaths and voices from the corridor seldom do.
 PHRASE_GAP_FRAMES = 30
 SYLLABLE_FRAMES = 20
 """Log odds are averaged over this long, and no phrase is shorter."""
+LONGEST_NOISE_FRAMES = 120
 OWN_PAUSE_FRAMES = 110
 """A pause up to this long between one speaker's phrases belongs to the turn."""
 MARGIN_FRAMES = 10
@@ -43,8 +44,13 @@ def phrases(rows: np.ndarray, longest_gap: int) -> list[np.ndarray]:
 
 
 def without_noises(labels: np.ndarray, sure: np.ndarray) -> np.ndarray:
-    """Sneezes and laughs can form a cluster. Beside people whose speech is beyond doubt, it is nobody."""
-    return np.where(np.isin(labels, labels[sure]), labels, NOBODY) if sure.any() else labels
+    """Sneezes can form a cluster of brief, doubtful sounds. Beside sure speech, it is nobody."""
+    kept = labels.copy()
+    for label in np.setdiff1d(labels, [NOBODY, *np.unique(labels[sure])]) if sure.any() else ():
+        rows = np.flatnonzero(labels == label)
+        if max(map(len, phrases(rows, PHRASE_GAP_FRAMES))) <= LONGEST_NOISE_FRAMES:
+            kept[rows] = NOBODY
+    return kept
 
 
 def with_pauses(labels: np.ndarray) -> np.ndarray:
