@@ -40,8 +40,8 @@ def run(voices: Path, work: Path, network: Path) -> str:
     bundles = {"default": {}, "paper profile": {"profile": "paper"}, "with CAM++": {"network": network}}
     ours = {}
     for name, options in bundles.items():
-        build(people, work / "attempt.evp", **options)
-        ours[name] = Recognizer.load(work / "attempt.evp")
+        build(people, work / f"{name}.evp", **options)
+        ours[name] = Recognizer.load(work / f"{name}.evp")
     contenders = {f"edge-vp, {name}": lambda clip, r=r: r.identify(clip, 16000) for name, r in ours.items()}
     contenders["edge-vp, default, streamed in 100 ms blocks"] = lambda clip: streamed(ours["default"], clip)
     sherpa = Sherpa(network)
