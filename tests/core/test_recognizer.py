@@ -25,7 +25,7 @@ def events(recognizer, samples, cuts=None):
 
 @pytest.mark.parametrize("voice", MEMBERS + STRANGERS)
 def test_members_are_named_and_strangers_are_not(recognizer, voice):
-    result = recognizer.identify(sentence(voice, 2), 16000)
+    result = recognizer.identify(sentence(voice), 16000)
     assert (result.speaker, result.reason) == ((voice, "match") if voice in MEMBERS else (None, "no_match"))
 
 
