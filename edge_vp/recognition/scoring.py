@@ -20,7 +20,7 @@ from edge_vp.models.vectors import unit
 INDEX_DIMENSIONS = 48
 PRECISION = 3.0
 """Of a person's components, for cosines in units of the back end's spread."""
-_SHARED_INPUTS, _INPUTS_A_VIEW = 5, 6
+_SHARED_INPUTS, _INPUTS_A_VIEW = 5, 7
 _CONSISTENCIES = 0.4, 0.8
 """The range that the calibration has seen."""
 _SUPERVECTOR_KNEE = 20
@@ -140,11 +140,11 @@ def _write_inputs(
 ) -> None:
     """The person's log-likelihood; then the attempt's and the person's scores against the decoys and the background.
 
-    Each component counts by its posterior.
+    Each component counts by its posterior, and the last input is that of the last one, which is the telephone's.
     """
     means, decoys, constants, scale = table
     for place, person in enumerate(people):
-        total = to_decoys = of_decoys = of_background = 0.0
+        likelihood = total = to_decoys = of_decoys = of_background = 0.0
         for k in range(means.shape[1]):
             likelihood = np.exp(PRECISION * scale * _dot(x, means[person, k]))
             total += likelihood
@@ -153,7 +153,7 @@ def _write_inputs(
             of_background += likelihood * constants[person, k, 1]
         row = out[place, at:]
         row[0], row[1], row[2] = np.log(total / means.shape[1]) / PRECISION, to_decoys / total, of_decoys / total
-        row[3], row[4] = background, of_background / total
+        row[3], row[4], row[5] = background, of_background / total, likelihood / total
 
 
 @kernel(forceinline=True)

@@ -54,7 +54,7 @@ def enroll(background: Background, embedder: Embedder, name: str, recordings: Se
         codebook=train_codebook(points, profiles.CODEWORDS, profiles.CODEWORDS_KEPT),
         trials=tuple(map(as_trial, evenly(heard[0].own, _TRIALS))),
         model=speaker_model(method, heard),
-        own_score=_own_score(background, method, person, heard[0]),
+        own_score=_own_score(background, method, person, heard),
         fingerprints=tuple(map(fingerprint, recordings)),
     )
 
@@ -84,11 +84,11 @@ def speaker_model(method: EmbeddingMethod, heard: Sequence[Heard]) -> SpeakerMod
     )
 
 
-def _own_score(background: Background, method: EmbeddingMethod, person: Person, heard: Heard) -> float:
-    """The first and the last third of the pieces, each against a model of the rest."""
-    third, scores = max(1, len(heard.own) // 3), []
-    for pieces in heard.own, heard.own[::-1]:
-        rest = replace(person, model=speaker_model(method, [Heard(pieces[third:], heard.decoys)]))
+def _own_score(background: Background, method: EmbeddingMethod, person: Person, heard: Sequence[Heard]) -> float:
+    """The first and the last third of the pieces, each against a model of the rest. The copies still hold some."""
+    third, scores = max(1, len(heard[0].own) // 3), []
+    for pieces in heard[0].own, heard[0].own[::-1]:
+        rest = replace(person, model=speaker_model(method, [Heard(pieces[third:], heard[0].decoys), *heard[1:]]))
         against = make_scoring(background, [rest])
         inputs = [against.inputs(piece, np.arange(1)) for piece in evenly(pieces[:third], _TRIALS)]
         scores += [background.calibration.scores(row, PIECE_S, person.snr)[0] for row in inputs]

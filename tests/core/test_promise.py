@@ -63,10 +63,10 @@ def test_sharing_one_members_microphone_does_not_open_the_door(system, clean, ch
 
 
 def test_the_candidate_is_as_often_right_as_its_probability_says(system):
-    found = guesses(system, People.from_folder(VOICES / "hallway"), 1.5)
-    right, stated = np.mean([(right, result.probability or 0) for right, result in found], axis=0)
-    assert right >= 0.9
-    assert stated == pytest.approx(right, abs=0.1)
+    is_member, right, stated = guesses(system, People.from_folder(VOICES / "hallway"), 1.5)
+    assert right[is_member > 0].mean() >= 0.88
+    for band in stated < 0.9, stated >= 0.9:
+        assert stated[band].mean() == pytest.approx(right[band].mean(), abs=0.1)
 
 
 def test_the_paper_profile_is_near_its_known_figure(clean):

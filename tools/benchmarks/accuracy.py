@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_vp import Result
 from edge_vp.evaluation.figures import equal_error_rate, hits_at
 from edge_vp.models.vectors import unit
+from edge_vp.recognition.decision import STRANGER_PRIOR
 from edge_vp.training.background import shipped_background
 from tools.benchmarks.common import indices, table
 from tools.benchmarks.peers import Embed, Sherpa, enrolled, resemblyzer
@@ -50,22 +50,27 @@ def row(label: str, matrices: list[tuple[np.ndarray, np.ndarray]]) -> list[str]:
     return [label, *(f"{100 * eer:.1f} / {100 * hits:.0f}" for eer, hits in (*figures, figures.mean(axis=0)))]
 
 
-def guesses(system: System, people: People, seconds: float) -> list[tuple[bool, Result]]:
-    """Whether the candidate is right, for members of several households of four."""
-    members, rng, found = system.enroll(people), np.random.default_rng(0), []
-    for household in chain.from_iterable(draw_households(rng, members, None) for _ in range(3)):
-        if household.size == 4:
-            recognizer = system.recognizer(household.people)
-            own = [(name, clip) for name, clip in people.attempts(seconds) if name in recognizer.names]
-            found += [((result := recognizer.identify(clip, 16000)).candidate == name, result) for name, clip in own]
-    return found
+def guesses(system: System, people: People, seconds: float) -> np.ndarray:
+    """Rows of: whether a member spoke, whether the candidate is right, and its probability.
+
+    The households are of four, and strangers make the share of attempts that the probability assumes.
+    """
+    members, attempts, rng, found = system.enroll(people), people.attempts(seconds), np.random.default_rng(0), []
+    for household in chain.from_iterable(draw_households(rng, members, None, [4]) for _ in range(3)):
+        recognizer = system.recognizer(household.people)
+        is_member = np.array([name in recognizer.names for name, _ in attempts])
+        count = round(is_member.sum() * STRANGER_PRIOR / (1 - STRANGER_PRIOR))
+        for index in (*np.flatnonzero(is_member), *rng.choice(np.flatnonzero(~is_member), count)):
+            result = recognizer.identify(attempts[index][1], 16000)
+            found.append((is_member[index], result.candidate == attempts[index][0], result.probability or 0))
+    return np.transpose(found)
 
 
-def candidate_row(label: str, found: list[tuple[bool, Result]]) -> list[str]:
-    right, stated = np.array([(right, result.probability or 0) for right, result in found]).T
+def candidate_row(label: str, found: np.ndarray) -> list[str]:
+    is_member, right, stated = found
     bands = [np.digitize(stated, _BANDS) == band for band in range(1, len(_BANDS))]
     cells = [f"{stated[b].mean():.0%} / {right[b].mean():.0%} of {b.sum()}" if b.any() else "" for b in bands]
-    return [label, f"{right.mean():.1%}", f"{stated.mean():.1%}", *cells]
+    return [label, f"{right[is_member > 0].mean():.1%}", *cells]
 
 
 def run(voices: Path, work: Path, network: Path) -> str:
@@ -76,7 +81,7 @@ def run(voices: Path, work: Path, network: Path) -> str:
             candidates.append(candidate_row(label, guesses(system, five[1], 1.5)))
     for label, embed in ("sherpa-onnx with CAM++", Sherpa(network)), ("Resemblyzer", resemblyzer()):
         rows.append(row(label, [peer_matrix(embed, people) for people in five]))
-    header = ["system", "right", "stated", *(f"stated / right, from {low:g}" for low in _BANDS[:-1])]
+    header = ["system", "right, of members' attempts", *(f"stated / right, from {low:g}" for low in _BANDS[:-1])]
     return table("EER / hits at 1% false accepts, in percent", ["system", *TRIALS, "mean"], rows) + table(
         "The candidate among four, in the hallway at 1.5 s", header, candidates
     )

@@ -1,6 +1,7 @@
 """What a user gets at the shipped thresholds: strangers admitted and members named, in every condition."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,20 @@ import numpy as np
 from tools.benchmarks.common import table
 from tools.benchmarks.systems import systems
 from tools.training.corpus import Corpus
-from tools.trials.households import SIZES
-from tools.trials.yardstick import LENGTHS_S, TRIALS, Counts, all_conditions, measure, named_in_trials, pooled, share
+from tools.trials.households import SIZES, System
+from tools.trials.yardstick import (
+    LENGTHS_S,
+    TRIALS,
+    Condition,
+    Counts,
+    all_conditions,
+    measure,
+    named_in_trials,
+    pooled,
+    share,
+)
 
+_HARDEST = ("cheap", "mp3", "g711", "room 4")
 _DIGITS = {"admitted": 2, "granted": 3, "named": 0, "verified": 0, "misnamed": 2}
 
 
@@ -39,5 +51,13 @@ def tables(label: str, counts: Counts) -> str:
     )
 
 
+def conditions_for(system: System, conditions: Iterable[Condition]) -> Iterator[Condition]:
+    """A network is slow, so it is spared the channels that trouble the default least."""
+    return (c for c in conditions if not system.network or ", " not in c.name or c.name.endswith(_HARDEST))
+
+
 def run(voices: Path, work: Path, network: Path, corpus: Corpus) -> str:
-    return "".join(tables(label, measure(system, all_conditions(corpus))) for label, system in systems(work, network))
+    return "".join(
+        tables(label, measure(system, conditions_for(system, all_conditions(corpus))))
+        for label, system in systems(work, network)
+    )

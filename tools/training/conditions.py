@@ -22,6 +22,7 @@ def fitting_conditions(corpus: Corpus) -> Iterator[tuple[str, dict[str, People]]
             "measured room": channels.room(measured, noises),
             "simulated room": channels.room(augmentation.random_reverberation(rng, walls=True), noises, colour),
             "poor microphone": channels.poor_microphone(rng),
+            "telephone": channels.ffmpeg(f"-af highpass={rng.uniform(20, 300):.0f} -ar 8000 -c:a pcm_alaw -f wav"),
         }
         for codec in codecs[number % 3], codecs[(number + 1) % 3]:
             drawn[codec] = channels.ffmpeg(channels.FITTED_CODECS[codec])

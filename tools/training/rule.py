@@ -14,10 +14,10 @@ from tools.trials.households import Attempt, Household, System, events
 
 _STREAMS = 200
 """Strangers' attempts for each size and arrangement of household in each condition."""
-_LEAST_ADMITTED = 5
+_LEAST_ADMITTED = 8
 """A slice in which fewer strangers may pass is too small to measure."""
 _SPENT = 2 / 3
-"""Of the rates. Rooms and microphones that were not fitted admit up to half as many again."""
+"""Of the rates, on average. Rooms and microphones that were not fitted admit up to half as many again."""
 _SLOPES = np.arange(0.1, 1.25, 0.025)
 _UNIT = DecisionRule(0, 1)
 _USUAL = (_UNIT.threshold(Rates().event, 4) + _UNIT.threshold(Rates().verify, 4)) / 2
@@ -49,12 +49,12 @@ class _Probe(Scorer):
 def fit_rule(system: System, conditions: Sequence[Condition]) -> DecisionRule:
     """The lowest thresholds for a household of four that keep the promise for every size.
 
-    That is the stated rate on average, wherever the members enrolled, and twice it in every slice.
+    That is within the stated rate on average, wherever the members enrolled, and twice it in every slice.
     """
     rates, needed = Rates(), {}
     for (arrangement, part), offsets in _offsets(system, conditions).items():
         for use, rate in ("events", rates.event), ("verify", rates.verify):
-            allowed = _SPENT * rate * (2 if part else 1)
+            allowed = rate * (2 if part else _SPENT)
             if allowed * len(offsets) >= _LEAST_ADMITTED:
                 raised = _SLOPES * math.log(rates.event / rate)
                 needed[use, arrangement, part] = np.quantile(offsets, 1 - allowed, axis=0) - raised

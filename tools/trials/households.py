@@ -19,6 +19,7 @@ from tools.trials.people import People
 
 SIZES = (1, 2, 4, None)
 """None is everyone."""
+_BLOCK_FRAMES = 80
 Members = dict[str, Person]
 
 
@@ -81,6 +82,16 @@ def events(recognizer: Recognizer, frames: Frames) -> list[Result]:
     """The whole streaming procedure, early looks included."""
     stream = recognizer.stream()
     return stream.hear(iter([(frames, 0)])) + stream.flush()
+
+
+def first_name(recognizer: Recognizer, frames: Frames) -> str | None:
+    """The same, but no further than the first event that names anyone."""
+    stream = recognizer.stream()
+    for start in range(0, frames.size, _BLOCK_FRAMES):
+        for event in stream.hear(iter([(frames.take(slice(start, start + _BLOCK_FRAMES)), start)])):
+            if event.speaker:
+                return event.speaker
+    return next((event.speaker for event in stream.flush()), None)
 
 
 def verdict(recognizer: Recognizer, frames: Frames, claim: str | None = None) -> Result:

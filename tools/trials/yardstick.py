@@ -10,7 +10,7 @@ import numpy as np
 from edge_vp.training.augmentation import measured_reverberation
 from tools.training.corpus import Corpus
 from tools.trials import channels
-from tools.trials.households import System, draw_households, events, verdict
+from tools.trials.households import System, draw_households, first_name, verdict
 from tools.trials.people import People, held_out
 
 LENGTHS_S = (1, 1.5, 3, 9)
@@ -95,16 +95,16 @@ def measure(
                     continue
                 # Half of the requests carry a claim: a member's own name, or for a stranger the first one's.
                 claim = None if rng.random() < 0.5 else speaker if is_member else people[0].name
-                names = {event.speaker for event in events(recognizer, frames)} - {None}
+                named = first_name(recognizer, frames)
                 verified, count = (
                     verdict(recognizer, frames, claim).speaker,
                     counts[Cell(condition.name, arrangement, size, seconds)],
                 )
                 if is_member:
-                    wrong = names != (names & {speaker}) or verified not in (None, speaker)
-                    count.update(members=1, named=names == {speaker}, misnamed=wrong, verified=verified == speaker)
+                    wrong = bool({named, verified} - {None, speaker})
+                    count.update(members=1, named=named == speaker, misnamed=wrong, verified=verified == speaker)
                 else:
-                    count.update(strangers=1, admitted=bool(names), granted=verified is not None)
+                    count.update(strangers=1, admitted=named is not None, granted=verified is not None)
     return counts
 
 
