@@ -72,7 +72,7 @@ def speaker_model(method: EmbeddingMethod, heard: Sequence[Heard]) -> SpeakerMod
 
     def supervector(ways: Sequence[Sequence[np.ndarray]]) -> Gallery:
         means = [np.mean(embeddings, axis=0)[-width:] for embeddings in ways[: len(_SUPERVECTOR_SHARES)]]
-        return Gallery.of(method.channel, np.average(means, 0, np.float32(_SUPERVECTOR_SHARES)[: len(means)]))
+        return Gallery.of(method.channel, np.average(means, 0, np.array(_SUPERVECTOR_SHARES[: len(means)], np.float32)))
 
     # Neighbours share a sitting, so recordings from many days and microphones count as no less consistent.
     pieces = scoring.directions(np.stack(heard[0].own))
