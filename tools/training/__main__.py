@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 import click
+import msgspec
 import torch
 from threadpoolctl import threadpool_limits
 
 from edge_vp.bundle.format import read, write
 from edge_vp.bundle.schema import Background
+from edge_vp.diarization.merging import WEIGHTS_FILE, Weights
 from edge_vp.embedding.encoder import Encoder
 from edge_vp.features.detector import Detector
 from edge_vp.training.background import DATA
@@ -23,6 +25,7 @@ from tools.training.corpus import Corpus
 from tools.training.crops import training_voices
 from tools.training.detector import train_detector
 from tools.training.encoder import Network, Recipe, train_network
+from tools.training.merging import fit_weights
 from tools.trials.memo import RememberingNetwork
 
 T = TypeVar("T")
@@ -72,6 +75,8 @@ def main(corpus_folder: Path, voices: Path, work: Path, network: Path) -> None:
     )
     for file in work.glob("*.background"):
         shutil.copyfile(file, DATA / file.name)
+    weights = stage("merging", Weights, lambda: fit_weights(corpus, remembering))
+    WEIGHTS_FILE.write_bytes(msgspec.json.encode(weights) + b"\n")
 
 
 main()

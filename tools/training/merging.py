@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
-import click
-import msgspec
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
 from edge_vp.audio import SAMPLE_RATE
 from edge_vp.diarization import FRAME_S
 from edge_vp.diarization.clustering import Clustering
 from edge_vp.diarization.description import Describer, Description
-from edge_vp.diarization.merging import WEIGHTS_FILE, Weights
+from edge_vp.diarization.merging import Weights
 from edge_vp.diarization.recording import Recording
 from edge_vp.embedding.network import Network
 from edge_vp.training.background import shipped_background
-from edge_vp.training.network import read_network
 from tools.training.corpus import Corpus
 from tools.trials.meetings import Staged, material, stage_all
 
@@ -68,17 +63,8 @@ def fit(meetings: Iterable[Example]) -> tuple[float, ...]:
     return tuple(model.fit(*map(np.array, zip(*rows, strict=True))).coef_[0].round(2).tolist())
 
 
-@click.command()
-@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("voices", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--network", default="campplus", help="CAM++, by name or path.")
-def main(corpus: Path, voices: Path, network: str) -> None:
-    with threadpool_limits(1):
-        meetings = list(stage_all(material(Corpus(corpus, voices), "fit")))
-        with_network = examples(islice(meetings, 0, None, NETWORK_STEP), read_network(network)[1])
-        weights = Weights(fit(examples(meetings, None)), fit(with_network))
-    WEIGHTS_FILE.write_bytes(msgspec.json.encode(weights) + b"\n")
-
-
-if __name__ == "__main__":
-    main()
+def fit_weights(corpus: Corpus, network: Network) -> Weights:
+    """For the encoder that is shipped."""
+    meetings = list(stage_all(material(corpus, "fit")))
+    with_network = examples(islice(meetings, 0, None, NETWORK_STEP), network)
+    return Weights(fit(examples(meetings, None)), fit(with_network))
