@@ -1,4 +1,4 @@
-"""Fits diarization's merging weights, after any change of encoder: python -m tools.training.merging CORPUS VOICES"""
+"""Fitting the weights of diarization's merging rule."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
