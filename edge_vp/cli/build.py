@@ -35,7 +35,7 @@ def _rate(flag: str, name: str, default: str, use: str) -> Any:
 @click.option("--force", is_flag=True, help="Drop people who have no folder, or replace a bundle that cannot be read.")
 @json_option
 def command(voices: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Build a bundle from VOICES, which has one folder a person.
+    """Build a bundle from VOICES, which has a folder for each person.
 
     Over an existing bundle, every option that is left out keeps its value.
     """

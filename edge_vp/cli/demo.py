@@ -47,4 +47,4 @@ def command(speed: float) -> None:
                         f"{scene.position_s:5.1f} s    [bold]{verdict}[/][/]  score {event['score']:.1f}, "
                         f"{event['speech_ms'] / 1000:.1f} s of speech, decided in {event['latency_ms']:.1f} ms"
                     )
-    console.print("\nNext, with a folder of recordings a person: [bold]edge-vp build voices -o home.evp")
+    console.print("\nNext, with a folder of recordings for each person: [bold]edge-vp build voices -o home.evp")

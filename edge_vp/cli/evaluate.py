@@ -28,7 +28,7 @@ _MOST_CONFUSIONS = 20
 def command(members: Path, strangers: Path | None, plot: Path | None, as_json: bool, **options: Any) -> None:
     """Measure a bundle on your own recordings.
 
-    MEMBERS has one folder a person, and each file is one attempt. Use other recordings than those enrolled.
+    MEMBERS has a folder for each person, and each file is one attempt. Use other recordings than those enrolled.
     """
     import msgspec
 

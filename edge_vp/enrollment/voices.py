@@ -1,4 +1,4 @@
-"""A folder of voices: one folder a person, with recordings at any depth."""
+"""A folder of voices: a folder for each person, with recordings at any depth."""
 
 import hashlib
 import unicodedata
@@ -57,7 +57,9 @@ def person_folders(voices: Path) -> dict[str, Path]:
     try:
         folders = sorted(p for p in voices.iterdir() if p.is_dir() and p.name[0] != "." and p.name not in _LITTER)
     except OSError as error:
-        raise EnrollmentError(f"{voices}: {error.strerror}; give a folder that holds one folder a person") from error
+        raise EnrollmentError(
+            f"{voices}: {error.strerror}; give a folder that holds a folder for each person"
+        ) from error
     if len(folders) > MOST_PEOPLE:
         raise EnrollmentError(f"{voices}: {len(folders)} people are past the limit of {MOST_PEOPLE}; split them up")
     named: dict[str, Path] = {}
